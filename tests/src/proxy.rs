@@ -153,10 +153,13 @@ impl Shared {
         }
         let mut server = TcpStream::connect(("127.0.0.1", self.server_port))?;
         server.write_all(format!("{head}connection: close\r\n\r\n").as_bytes())?;
-        server.write_all(body)?;
+        let sent = server.write_all(body);
         let mut reply = Vec::new();
-        server.read_to_end(&mut reply)?;
-        Ok(reply)
+        // A server that refuses a request without reading its body answers, then resets the connection.
+        match sent.and(server.read_to_end(&mut reply)) {
+            Err(error) if reply.is_empty() => Err(error),
+            _ => Ok(reply),
+        }
     }
 }
 
