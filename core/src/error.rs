@@ -70,6 +70,12 @@ impl Error {
         self
     }
 
+    /// What to report when the look that might have explained this error failed with `other`. A
+    /// passing failure wins, so that the step runs again and nobody is alarmed for nothing.
+    pub(crate) fn or_passing(self, other: Self) -> Self {
+        if other.kind == ErrorKind::Transient { other } else { self }
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

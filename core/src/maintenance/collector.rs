@@ -101,10 +101,14 @@ pub(crate) fn collect(
         Run { lake, table, catalogs, goal, head: head.clone(), oldest, needs, budget, report };
     match run.collect(expiring) {
         Ok(()) => Ok(run.report),
-        Err(error) if error.kind() != ErrorKind::Transient && run.is_overtaken() => {
-            Err(Error::conflict(format!("another run has expired versions of {}", table.name())))
-        }
-        Err(error) => Err(error),
+        Err(error) if error.kind() == ErrorKind::Transient => Err(error),
+        Err(error) => Err(match run.is_overtaken() {
+            Ok(true) => {
+                Error::conflict(format!("another run has expired versions of {}", table.name()))
+            }
+            Ok(false) => error,
+            Err(other) => error.or_passing(other),
+        }),
     }
 }
 
@@ -293,9 +297,8 @@ impl Run<'_> {
     }
 
     /// Whether another collector has expired what this one took to be retained.
-    fn is_overtaken(&self) -> bool {
-        let head = self.table.refresh(&self.head);
-        head.is_ok_and(|head| matches!(head.find(self.oldest), Ok(None)))
+    fn is_overtaken(&self) -> Result<bool> {
+        Ok(self.table.refresh(&self.head)?.find(self.oldest)?.is_none())
     }
 
     fn too_busy(&self) -> Error {

@@ -13,7 +13,7 @@ use crate::landing::Lease;
 use crate::maintenance::{Rewrite, rewrite};
 use crate::schema::TableName;
 use crate::table::{Commit, CommitId, Head, Lake, Operation, Outcome, Table, Version};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// What a function rewrites well inside its deadline.
 const MAX_BYTES: u64 = 1_000_000_000;
@@ -91,13 +91,9 @@ impl Compacted {
 /// leave none of its work standing.
 pub fn compact(lake: &Lake, request: &CompactRequest) -> Result<Compacted> {
     let (table, head) = open(lake, &request.table)?;
-    table.ensure_writable(Some(&head))?;
+    let explain = |error| table.explain(&head, error, || lost(&table));
+    table.ensure_writable(Some(&head)).map_err(explain)?;
     table.ensure_sole_writer(&catalogs(lake)?)?;
-    let explain = |error: Error| {
-        // The files that it read may have been collected.
-        let is_passed = || table.refresh(&head).is_ok_and(|now| now.version() > head.version());
-        if error.kind() == ErrorKind::Failed && is_passed() { lost(&table) } else { error }
-    };
     // Every file is about to be written again, so none is worth compacting.
     if let Some(head) = record_choice(lake, &table, &head).map_err(explain)? {
         let report = Compacted::of(&table, Some(head.version()), &[], false);
@@ -129,8 +125,9 @@ fn commit(
             if head.definition() != base.definition() || is_fenced_since(&head, base.version())? {
                 break;
             }
-            let live: BTreeSet<_> =
-                table.files(host, &head)?.iter().map(DataFile::identity).collect();
+            let explain = |error| table.explain(&head, error, || lost(table));
+            let files = table.files(host, &head).map_err(explain)?;
+            let live: BTreeSet<_> = files.iter().map(DataFile::identity).collect();
             rewrites.retain(|it| it.removed.iter().all(|file| live.contains(&file.identity())));
             if rewrites.is_empty() {
                 break;

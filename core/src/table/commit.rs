@@ -22,7 +22,7 @@ pub struct Commit {
     /// Files in the table's `data/` folder, new or of an older version.
     pub added: Vec<DataFile>,
     /// Names of the base's files. One that is also in `added` stays, with the vector that it has
-    /// there.
+    /// there and, in a restore, the statistics.
     pub removed: Vec<String>,
     /// `files_added` and `files_removed` are filled in.
     pub counts: Counts,
@@ -85,7 +85,7 @@ impl Table {
         // The base's objects may have been collected because the table moved on.
         match self.head() {
             Ok(head) => self.outcome(head.as_ref(), id, version)?.ok_or(error),
-            Err(_) => Err(error),
+            Err(other) => Err(error.or_passing(other)),
         }
     }
 
@@ -98,7 +98,12 @@ impl Table {
         version: Version,
     ) -> Result<Option<Outcome>> {
         let Some(head) = head else { return Ok(None) };
-        if let Some(entry) = self.find_entry(head, |entry| entry.id == id)? {
+        let found = match self.find_entry(head, |entry| entry.id == id) {
+            Ok(found) => found,
+            // Its ledger may have been collected. A newer head's tells as much.
+            Err(error) => return self.outcome(Some(&self.head_past(head, error)?), id, version),
+        };
+        if let Some(entry) = found {
             let version = entry.version;
             let counts = head.find(version)?.map(|info| info.counts).unwrap_or_default();
             return Ok(Some(Outcome::Committed(Landed { head: head.clone(), version, counts })));

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::iceberg::Metadata;
 use super::layout::file_name;
 use super::{Snapshot, Table, Version, VersionInfo, foreign};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Each failed attempt means that another writer committed.
 const MAX_ATTEMPTS: usize = 50;
@@ -96,6 +96,24 @@ impl Table {
         }
         let gone = || Error::failed(format!("the metadata of {} has been deleted", self.name()));
         self.head_from(listing)?.ok_or_else(gone)
+    }
+
+    /// A failure on a head that has been passed may only mean that its objects were collected. Then
+    /// `lost` gives the error.
+    pub(crate) fn explain(&self, head: &Head, error: Error, lost: impl FnOnce() -> Error) -> Error {
+        self.head_past(head, error).err().unwrap_or_else(lost)
+    }
+
+    /// After a failure on `head`: a newer head, or the error to report if there is none.
+    pub(super) fn head_past(&self, head: &Head, error: Error) -> Result<Head> {
+        if error.kind() != ErrorKind::Failed {
+            return Err(error);
+        }
+        match self.refresh(head) {
+            Ok(now) if now.version() > head.version() => Ok(now),
+            Ok(_) => Err(error),
+            Err(other) => Err(error.or_passing(other)),
+        }
     }
 
     pub(super) fn head_from(&self, mut listing: MetadataListing) -> Result<Option<Head>> {

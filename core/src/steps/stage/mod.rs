@@ -30,7 +30,7 @@ pub fn stage(lake: &Lake, request: &StageRequest) -> Result<StageReply> {
     lake.config()?;
     let run = || {
         let stage = Stage::new(lake, &request.table)?;
-        stage.run(request).map_err(|error| stage.explain(error))
+        stage.run(request).map_err(|error| stage.abandon(error))
     };
     let Some(holder) = &request.holder else { return run() };
     let claim = Claim::new(lake, &request.table, holder);
@@ -103,15 +103,12 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// A failure on a head that has been passed may only mean that its objects were collected.
-    fn explain(&self, error: Error) -> Error {
+    fn abandon(&self, error: Error) -> Error {
         self.id.discard(self.lake);
-        let passed =
-            |head: &Head| self.table.refresh(head).is_ok_and(|now| now.version() > head.version());
-        if error.kind() == ErrorKind::Failed && self.head.as_ref().is_some_and(passed) {
-            return self.id.lost();
+        match &self.head {
+            Some(head) => self.table.explain(head, error, || self.id.lost()),
+            None => error,
         }
-        error
     }
 
     /// The head, unless the table does not exist or is dropped.

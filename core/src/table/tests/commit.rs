@@ -138,14 +138,60 @@ fn a_head_is_not_read_from_a_number_that_was_freed_and_taken_again() {
     assert!(fired());
 }
 
-#[test]
-fn a_base_whose_objects_were_collected_is_a_conflict() {
+/// A commit, and its base, which has since expired and lost its manifest list.
+fn on_a_collected_base() -> (Rig, Head, Commit) {
     let rig = Rig::with_versions(1);
     let (base, commit) = (rig.head(), rig.append());
     rig.commit(Commit { expire: vec![Version(0)], ..rig.empty(Operation::Expire) });
     let list = rig.table.attempt_path(base.info().attempt, layout::Part::ManifestList);
     rig.memory.delete(&[list]).unwrap();
+    (rig, base, commit)
+}
+
+#[test]
+fn a_base_whose_objects_were_collected_is_a_conflict() {
+    let (rig, base, commit) = on_a_collected_base();
     assert!(matches!(rig.table.commit(&rig.host, Some(&base), commit), Ok(Outcome::Conflict)));
+}
+
+#[test]
+fn a_commit_is_found_though_the_ledger_of_the_head_at_hand_was_collected() {
+    let rig = Rig::with_versions(1);
+    let (ours, rival) = (rig.append(), rig.append());
+    let advance = || (0..200).for_each(|_| drop(rig.commit(rig.empty(Operation::Expire))));
+    let delete_segment = |head: &Head| {
+        let segment = head.record.ledger.commits_segment.unwrap();
+        rig.memory.delete(&[rig.table.attempt_path(segment, layout::Part::Commits)]).unwrap();
+    };
+    let outcome = |head, commit: &Commit| rig.table.outcome(Some(head), commit.id, Version(1));
+    rig.commit(ours.clone());
+    advance();
+    let stale = rig.head();
+    advance();
+    delete_segment(&stale);
+    assert_eq!(landed(outcome(&stale, &ours).unwrap().unwrap()).version, Version(1));
+    assert!(matches!(outcome(&stale, &rival), Ok(Some(Outcome::Conflict))));
+
+    let newest = rig.head();
+    delete_segment(&newest);
+    assert_fails(outcome(&stale, &ours), &["commits.json.zst"]);
+}
+
+#[test]
+fn a_failure_that_could_not_be_looked_into_is_tried_again() {
+    let (rig, base, commit) = on_a_collected_base();
+    let fail_next_look = |error| rig.tap.once(When::Before, request("list", ""), || Err(error));
+
+    let fired = fail_next_look(Error::transient("throttled"));
+    let error = rig.tapped.commit(&rig.host, Some(&base), commit).unwrap_err();
+    assert_eq!((error.kind(), fired()), (ErrorKind::Transient, true), "{error}");
+
+    let explained = || rig.tapped.explain(&base, Error::failed("gone"), || Error::conflict("lost"));
+    assert_eq!(explained().to_string(), "lost");
+    for (error, told) in [(Error::transient("slow"), "slow"), (Error::failed("denied"), "gone")] {
+        let fired = fail_next_look(error);
+        assert_eq!((explained().to_string().as_str(), fired()), (told, true));
+    }
 }
 
 #[test]
