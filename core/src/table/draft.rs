@@ -51,8 +51,10 @@ impl Table {
         let kept = stats::kept_columns(&commit.definition);
         commit.added.iter_mut().for_each(|file| stats::trim(file, &kept));
         let mut metadata = Metadata::following(self, base, attempt, &commit.definition)?;
-        let renews = base.is_some_and(|base| !metadata.takes_manifests_of(&base.0.metadata));
-        let Difference { data, vectors, added, removed } =
+        let regained = base.and_then(|base| stats::Regained::by(&commit, base.definition()));
+        let renews = regained.is_some()
+            || base.is_some_and(|base| !metadata.takes_manifests_of(&base.0.metadata));
+        let Difference { mut data, vectors, mut added, removed } =
             self.difference(host, base, &mut commit, renews)?;
         let turnover = Turnover {
             more: Totals::of(data.added.iter().chain(&vectors.added)),
@@ -62,10 +64,16 @@ impl Table {
 
         let state = delta::State::next(parent, &commit.definition, &info);
         let mut restated = Vec::new();
-        if let Some(base) = base.filter(|it| delta::restates(it.definition(), &commit.definition)) {
+        if let Some(base) = base
+            && (regained.is_some() || delta::restates(base.definition(), &commit.definition))
+        {
             let gone: BTreeSet<_> = removed.iter().map(|file| &file.name).collect();
             restated = self.files(host, base)?;
             restated.retain(|file| !gone.contains(&file.name));
+        }
+        if let Some(regained) = regained {
+            let staying = data.survivors.iter_mut().flatten().map(|entry| &mut entry.file);
+            staying.chain(&mut added).chain(&mut restated).for_each(|file| regained.give(file));
         }
         let files = delta::Files { added: &added, removed: &removed, restated: &restated };
         let delta_commit = delta::encode_commit(parent, &info, &commit.definition, &state, files)?;

@@ -1,6 +1,6 @@
 //! The job of `restore`. It writes no data file: the old version's files become live again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Decision, Stage};
 use crate::datafile::DataFile;
@@ -36,16 +36,21 @@ impl Stage<'_> {
         let definition = restored(head.definition(), old.definition(), replay)?;
         let mut plan = Plan::new(Operation::Restore, definition);
 
-        let (mut going, mut coming) = (self.files()?, self.table.files(&self.lake.host, &old)?);
-        let names = |files: &[DataFile]| files.iter().map(DataFile::identity).collect();
-        let (live, wanted): (BTreeSet<_>, BTreeSet<_>) = (names(&going), names(&coming));
-        going.retain(|file| !wanted.contains(&file.identity()));
-        coming.retain(|file| !live.contains(&file.identity()));
+        let mut going: BTreeMap<_, _> =
+            self.files()?.into_iter().map(|file| (file.identity(), file)).collect();
+        let (mut coming, mut restated) = (Vec::new(), Vec::new());
+        for file in self.table.files(&self.lake.host, &old)? {
+            match going.remove(&file.identity()) {
+                None => coming.push(file),
+                Some(live) if file.stats.keys().all(|id| live.stats.contains_key(id)) => {}
+                Some(_) => restated.push(file),
+            }
+        }
         self.check_stored(version, &coming)?;
         plan.counts.inserted = coming.iter().map(DataFile::live_rows).sum();
-        plan.counts.deleted = going.iter().map(DataFile::live_rows).sum();
-        plan.done.written.files = coming;
-        plan.done.removed = going.into_iter().map(|file| file.name).collect();
+        plan.counts.deleted = going.values().map(DataFile::live_rows).sum();
+        plan.done.removed = going.values().chain(&restated).map(|file| file.name.clone()).collect();
+        plan.done.written.files = [coming, restated].concat();
 
         let (now, then) = (self.table.ledger(head)?, self.table.ledger(&old)?);
         plan.inputs = self.undone(head, version, &now, &then)?;

@@ -142,7 +142,7 @@ impl Action {
 pub(in crate::table) struct Files<'a> {
     pub added: &'a [DataFile],
     pub removed: &'a [DataFile],
-    /// Files that stay, and are added again for the sake of their statistics; see [`restates`].
+    /// Files that stay, and are added again for the sake of their statistics.
     pub restated: &'a [DataFile],
 }
 

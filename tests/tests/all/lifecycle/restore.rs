@@ -37,6 +37,36 @@ fn a_name_that_was_dropped_at_the_restored_version_stays_empty() {
 }
 
 #[test]
+fn a_column_that_comes_back_has_its_statistics_in_the_files_that_stayed() {
+    // Each writes the file's entry again, in one format or both, while the column is gone.
+    let detours: [(&str, &[&str]); 3] = [
+        ("", &["truncate a.t", "restore a.t --version 1"]),
+        ("", &["apply a.t more.csv --set target_file_size=1KB"]),
+        ("--set merge=merge-on-read", &["apply a.t delete.csv", "restore a.t --version 1"]),
+    ];
+    for (flags, lines) in detours {
+        let rows: String = (0..5_000).map(|id| format!("{id},n{id:04}\n")).collect();
+        let cli = loaded(&format!("id,a\n{rows}"), &format!("--key id {flags}"));
+        cli.write("more.csv", "id\n5000\n");
+        cli.write("delete.csv", "_op,id\ndelete,7\n");
+        let recorded = || {
+            TableReader::BOTH.map(|reader| {
+                let found = cli.read(reader, "a.t").statistics();
+                (found.paths, found.lower, found.upper, found.null_counts)
+            })
+        };
+        let before = recorded();
+        cli.ok("alter a.t --drop a");
+        lines.iter().for_each(|line| drop(cli.ok(line)));
+        let report = cli.json("restore a.t --version 0");
+        assert_eq!((files(&report)[0], report["inserted"].as_u64()), (0, Some(0)), "{lines:?}");
+        assert_eq!(recorded(), before, "{lines:?}");
+        assert_eq!(cli.rows("a.t").len(), 5_000);
+        cli.ok("verify a.t --deep");
+    }
+}
+
+#[test]
 fn layout_goes_back_and_the_reading_of_input_does_not() {
     let cli = loaded("id\n1\n", "--key id");
     cli.ok("alter a.t --set target_file_size=1MB --set null=NA --set retention=30d");
