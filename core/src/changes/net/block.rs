@@ -17,6 +17,7 @@ use super::Rules;
 use crate::changes::{Changes, Op};
 use crate::datafile::{KeyRange, Keys, size_in_memory};
 use crate::format::{FORMAT, FORMAT_NOTE, check_note};
+use crate::host::Host;
 use crate::{Error, Result};
 
 /// By their codes in a stored block.
@@ -83,25 +84,46 @@ pub fn upserts(columns: Vec<ArrayRef>) -> Changes {
 
 /// Picks rows, each named by its part and its place there.
 pub fn gather(parts: &[&Changes], picks: &[(usize, usize)]) -> Result<Changes> {
-    let column = |position: usize| {
-        let arrays = parts.iter().map(|part| part.columns[position].as_ref());
-        gather_column(arrays.collect(), picks)
-    };
+    let columns = positions(parts).map(|position| gather_column(parts, position, picks));
+    with_columns(columns.collect::<Result<_>>()?, parts, picks)
+}
+
+/// As [`gather`], with the columns side by side.
+pub fn gather_in_parallel(
+    host: &Host,
+    parts: &[Changes],
+    picks: &[(usize, usize)],
+) -> Result<Changes> {
+    let parts: Vec<_> = parts.iter().collect();
+    let columns = host.map(positions(&parts), |position| gather_column(&parts, position, picks))?;
+    with_columns(columns, &parts, picks)
+}
+
+fn positions(parts: &[&Changes]) -> Range<usize> {
+    0..parts.first().map_or(0, |part| part.columns.len())
+}
+
+fn with_columns(
+    columns: Vec<ArrayRef>,
+    parts: &[&Changes],
+    picks: &[(usize, usize)],
+) -> Result<Changes> {
     let kept = if parts.iter().all(|part| part.kept.null_count() == part.len()) {
         BinaryArray::new_null(picks.len())
     } else {
         let kept: Vec<&dyn Array> = parts.iter().map(|part| &part.kept as _).collect();
         interleave(&kept, picks)?.as_binary().clone()
     };
-    let width = parts.first().map_or(0, |part| part.columns.len());
-    Ok(Changes {
-        ops: picks.iter().map(|(part, row)| parts[*part].ops[*row]).collect(),
-        columns: (0..width).map(column).collect::<Result<_>>()?,
-        kept,
-    })
+    let ops = picks.iter().map(|(part, row)| parts[*part].ops[*row]).collect();
+    Ok(Changes { ops, columns, kept })
 }
 
-fn gather_column(arrays: Vec<&dyn Array>, picks: &[(usize, usize)]) -> Result<ArrayRef> {
+fn gather_column(
+    parts: &[&Changes],
+    position: usize,
+    picks: &[(usize, usize)],
+) -> Result<ArrayRef> {
+    let arrays: Vec<_> = parts.iter().map(|part| part.columns[position].as_ref()).collect();
     let blank = |array: &dyn Array| *array.data_type() == DataType::Null;
     let Some(typed) = arrays.iter().find(|array| !blank(**array)) else {
         return Ok(Arc::new(NullArray::new(picks.len())));

@@ -7,6 +7,7 @@ mod block;
 mod fold;
 mod replay;
 mod rules;
+mod run;
 mod sort;
 mod spill;
 
@@ -14,4 +15,5 @@ pub(crate) use block::{Keyed, decode_block, encode_block, gather, upserts};
 pub(crate) use fold::Fold;
 pub(crate) use replay::{Fate, Replay};
 pub(crate) use rules::Rules;
-pub(crate) use sort::{Run, Sorter, merge_runs};
+pub(crate) use run::{Run, merge_runs};
+pub(crate) use sort::Sorter;

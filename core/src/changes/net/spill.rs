@@ -9,6 +9,10 @@ use crate::error::Doing;
 use crate::host::Host;
 use crate::{Error, Result};
 
+/// Spills are compressed once they take more than this part of the disk. Until then, room is cheaper
+/// than time.
+const UNPACKED_SHARE: u64 = 16;
+
 /// The file has no name, so it goes when the process does.
 pub struct Spill {
     file: File,
@@ -22,7 +26,11 @@ impl Spill {
         let file = tempfile::tempfile_in(&host.scratch).doing(spilling())?;
         let mut spill = Self { file, block_sizes: Vec::new() };
         for changes in run {
-            let block = encode_block(&changes?, true)?;
+            let changes = changes?;
+            let used_bytes = host.disk_bytes - room_bytes + spill.size_bytes();
+            let packed =
+                used_bytes + changes.size_bytes() as u64 > host.disk_bytes / UNPACKED_SHARE;
+            let block = encode_block(&changes, packed)?;
             spill.block_sizes.push(block.len());
             if spill.size_bytes() > room_bytes {
                 return Err(Error::refused(format!(
@@ -43,10 +51,11 @@ impl Spill {
     }
 
     pub fn read(self, width: usize) -> impl Iterator<Item = Result<Changes>> {
-        let mut file = self.file;
+        let file = self.file;
         self.block_sizes.into_iter().map(move |size_bytes| {
-            let mut block = vec![0; size_bytes];
-            file.read_exact(&mut block).doing("reading a spilled sort")?;
+            let mut block = Vec::with_capacity(size_bytes);
+            let read = (&file).take(size_bytes as u64).read_to_end(&mut block);
+            read.doing("reading a spilled sort")?;
             decode_block(block.into(), width)
         })
     }

@@ -8,6 +8,7 @@ mod limits;
 mod operations;
 mod parquet;
 mod segments;
+mod sorting;
 mod untidy;
 
 use std::io::Write;
