@@ -25,6 +25,7 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
+    #[inline]
     pub fn iso(text: &[u8]) -> Option<Self> {
         let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, rest @ ..] = text else { return None };
         let year = pair(*y0, *y1, 99)? * 100 + pair(*y2, *y3, 99)?;

@@ -56,6 +56,34 @@ pub(crate) fn plain_integer(text: &[u8]) -> Option<i64> {
     Some(if digits.len() < text.len() { -value } else { value })
 }
 
+/// The commonest case of a decimal, such as `-12.50`, in units of `scale`. The mark is a point.
+pub(crate) fn plain_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    if digits.len() > 18 {
+        return None;
+    }
+    let (mut value, mut point) = (0, None);
+    for (at, byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(at),
+            _ => return None,
+        }
+    }
+    let whole = point.unwrap_or(digits.len());
+    let places = digits.len().saturating_sub(whole + 1);
+    let zeros = usize::from(scale).checked_sub(places)?;
+    let negative = digits.len() < text.len();
+    let padded = (whole > 1 && digits[0] == b'0')
+        || (point.is_some() && places == 0)
+        || (negative && value == 0);
+    if padded || whole == 0 || whole + usize::from(scale) > usize::from(precision) {
+        return None;
+    }
+    let value = (u128::from(value) * POWERS_OF_TEN[zeros]) as i128;
+    Some(if negative { -value } else { value })
+}
+
 impl Number {
     pub fn parse(text: &[u8], marks: Marks) -> Option<Self> {
         let mut number = Self::default();

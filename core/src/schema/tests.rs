@@ -212,6 +212,32 @@ fn a_value_in_a_message_is_short_and_inert() {
     assert_eq!(shown("é".repeat(500).as_bytes()), format!("\"{}\"...", "é".repeat(60)));
 }
 
+#[test]
+fn the_short_cut_to_a_decimal_takes_no_spelling_that_the_long_way_refuses() {
+    let mut texts = vec![String::new()];
+    for length in 0..6 {
+        let stems = texts.iter().filter(|text| text.len() == length);
+        let longer = stems.flat_map(|stem| "-.,059".chars().map(move |it| format!("{stem}{it}")));
+        texts.extend(longer.collect::<Vec<_>>());
+    }
+    texts.extend((15..22).flat_map(|n| ["9".repeat(n), format!("-{}.9", "9".repeat(n))]));
+    let mut taken = 0;
+    for marks in [Marks::Plain, Marks::Point, Marks::Comma] {
+        let rules = Rules { key: true, marks, ..Rules::default() };
+        for (precision, scale) in [(1, 0), (2, 2), (4, 2), (38, 0), (38, 20), (38, 37)] {
+            let ty = Type::Decimal { precision, scale };
+            for text in &texts {
+                let number = rules.number_for(text.as_bytes(), ty);
+                let expected = number.and_then(|it| it.to_decimal(precision, scale));
+                let found = rules.parse(text.as_bytes(), ty);
+                assert_eq!(found, expected.map(Value::Decimal), "{text} as {ty}, {marks:?}");
+                taken += usize::from(found.is_some());
+            }
+        }
+    }
+    assert!(taken > 1000);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 

@@ -10,7 +10,7 @@ use chrono::format::Item;
 
 use super::Type;
 use super::moment::{DAY_MICROS, Moment};
-use super::number::{Marks, Number, plain_integer};
+use super::number::{Marks, Number, plain_decimal, plain_integer};
 
 /// Which spellings a column takes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +47,7 @@ impl Rules<'_> {
             Type::Int => Value::Int(self.long(text)?.try_into().ok()?),
             Type::Long => Value::Long(self.long(text)?),
             Type::Decimal { precision, scale } => {
-                Value::Decimal(self.number_for(text, ty)?.to_decimal(precision, scale)?)
+                Value::Decimal(self.decimal(text, precision, scale)?)
             }
             Type::Float => Value::Float(match self.number_for(text, ty) {
                 Some(number) => number.to_float()?,
@@ -67,6 +67,13 @@ impl Rules<'_> {
         allowed.iter().find_map(|(yes, no)| {
             let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
             (is(yes) || is(no)).then(|| is(yes))
+        })
+    }
+
+    fn decimal(&self, text: &[u8], precision: u8, scale: u8) -> Option<i128> {
+        let plain = (self.marks != Marks::Comma).then(|| plain_decimal(text, precision, scale));
+        plain.flatten().or_else(|| {
+            self.number_for(text, Type::Decimal { precision, scale })?.to_decimal(precision, scale)
         })
     }
 
@@ -144,8 +151,11 @@ impl ArrayBuilder {
     }
 
     /// Rows must be set in rising order.
+    #[inline]
     pub fn set(&mut self, row: usize, value: Value) {
-        self.pad(row);
+        if row > self.rows {
+            self.pad(row);
+        }
         match value {
             Value::Boolean(value) => self.values.push(u8::from(value)),
             Value::Int(value) => self.values.push(value),

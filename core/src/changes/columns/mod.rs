@@ -162,6 +162,7 @@ impl Columns {
         self.table.settings.null.is_some() || self.table.settings.unchanged.is_some()
     }
 
+    #[inline]
     pub fn meaning(&self, kind: Kind, text: &[u8]) -> Meaning {
         let is = |marker: &Option<String>| {
             marker.as_ref().is_some_and(|marker| kind.may_be_marker() && marker.as_bytes() == text)
@@ -175,11 +176,13 @@ impl Columns {
         }
     }
 
+    #[inline]
     pub fn rules(&self, slot: &Slot, kind: Kind, marks: Marks) -> Rules<'_> {
         rules(self.date_format.as_deref(), slot, kind, marks)
     }
 
     /// Takes in a cell that is no marker and not NULL.
+    #[inline]
     pub fn observe(
         &mut self,
         slot: usize,

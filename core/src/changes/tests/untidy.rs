@@ -190,3 +190,21 @@ fn a_new_column_that_ends_up_a_string_against_expectation_gets_a_warning() {
 fn a_stray_line_above_json_is_shown() {
     table("key=id").refuses("```json\n{\"id\":1}\n", &["starts with \"```json\""]);
 }
+
+#[test]
+fn a_delimiter_is_found_at_every_place_in_a_long_row() {
+    // `-` and `\u{ac}` hold a byte that differs from a comma in one bit.
+    let cells = |row: usize| {
+        let last = ["", "-", "a,b", "a\nb", "5\" disk"][row % 5].to_owned();
+        [format!("r{}", "-".repeat(row % 131)), "-\u{ac}".repeat(row % 7), String::new(), last]
+    };
+    let (mut file, mut expected) = ("a,b,c,d,e\n".to_owned(), Vec::new());
+    for row in (0..1000).map(cells) {
+        let quoted =
+            |it: &String| if it.starts_with('a') { format!("\"{it}\"") } else { it.clone() };
+        file += &format!("{},end\r\n", row.each_ref().map(quoted).join(","));
+        let shown = row.each_ref().map(|it| if it.is_empty() { "NULL" } else { it });
+        expected.push(format!("{}|end", shown.join("|")));
+    }
+    assert_eq!(table("append=true").apply(file), expected);
+}

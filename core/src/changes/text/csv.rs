@@ -7,7 +7,7 @@ use memchr::{memchr2, memchr3};
 
 use super::layout::Layout;
 use super::segment::{Cursor, Span};
-use super::window::{Window, equal, line_breaks};
+use super::window::{Window, equal, line_breaks, places};
 use crate::Result;
 use crate::changes::file::{ChangeFile, Fault, MAX_COLUMNS};
 use crate::changes::row::{Cell, Kind, Row};
@@ -76,11 +76,12 @@ impl<'a> Tokenizer<'a> {
         }
     }
 
-    /// Whether the record's delimiters have a space after them, if any shows it.
+    /// Under a spaced syntax: whether the record's delimiters have that space, if any shows it.
     pub fn is_spaced(&self) -> Option<bool> {
         (self.record.spaced || self.record.bare).then_some(!self.record.bare)
     }
 
+    #[inline]
     pub fn row(&self) -> Row<'_> {
         let cause =
             "a quoted cell has text after its closing quote; write a quote inside it as \"\"";
@@ -103,7 +104,8 @@ impl<'a> Tokenizer<'a> {
         self.cells.clear();
         self.decoded.clear();
         let mut record = Record { lines: 1, ..Record::default() };
-        let mut at = 0;
+        let mut at =
+            if spaced { 0 } else { split_plain(text, self.syntax, empty, &mut self.cells) };
         loop {
             let field = self.cells.len();
             let quoted = match text.get(at) {
@@ -145,6 +147,26 @@ impl<'a> Tokenizer<'a> {
             return Some(Record { text_bytes: end, total_bytes: end + break_bytes, ..record });
         }
     }
+}
+
+/// A short cut: takes the cells that a delimiter ends before the first quote or line break, and gives
+/// the start of the next. It may stop sooner.
+fn split_plain(text: &[u8], syntax: Syntax, empty: Kind, cells: &mut Vec<Cell>) -> usize {
+    let stop = memchr3(syntax.quote.unwrap_or(b'\n'), b'\n', b'\r', text).unwrap_or(0);
+    let mut at = 0;
+    for (index, bytes) in text.as_chunks().0.iter().take(stop.div_ceil(64)).enumerate() {
+        let mut delimiters = places(bytes, syntax.delimiter);
+        while delimiters != 0 {
+            let (field, end) = (cells.len(), index * 64 + delimiters.trailing_zeros() as usize);
+            if end >= stop || field == MAX_COLUMNS {
+                return at;
+            }
+            let kind = if at == end { empty } else { Kind::Csv };
+            cells.push(Cell { field, kind, span: at..end, decoded: false });
+            (at, delimiters) = (end + 1, delimiters & (delimiters - 1));
+        }
+    }
+    at
 }
 
 /// Most cells end within eight bytes, too soon for a vector search to pay.

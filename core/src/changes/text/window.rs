@@ -115,3 +115,15 @@ pub(super) fn below(word: u64, limit: u8) -> u64 {
 pub(super) fn equal(word: u64, byte: u8) -> u64 {
     below(word ^ (ONES * u64::from(byte)), 1)
 }
+
+/// A bit for each of 64 bytes, set where it equals `byte`.
+pub(super) fn places(bytes: &[u8; 64], byte: u8) -> u64 {
+    const LOW_BITS: u64 = ONES * 0x7f;
+    // Multiplying by it moves the lowest bit of each byte into the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    bytes.as_chunks::<8>().0.iter().rev().fold(0, |places, word| {
+        let other = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+        let found = !(((other & LOW_BITS) + LOW_BITS) | other | LOW_BITS);
+        places << 8 | (found >> 7).wrapping_mul(GATHER) >> 56
+    })
+}
