@@ -1,7 +1,7 @@
 //! `query`, through the command line.
 
 use std::io::Read;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use lakewright_tests::cli::{Cli, Output};
 use lakewright_tests::services::Backend;
@@ -78,6 +78,30 @@ fn filters_joins_and_counts_see_every_row_of_many_files() {
         ];
         let sql = counts.map(|(sql, _)| format!("(SELECT {sql})")).join(", ");
         assert_eq!(rows(&cli, &format!("SELECT {sql}")), counts.map(|it| it.1).join(","));
+    }
+}
+
+#[test]
+fn a_cloud_table_is_read_where_no_byte_fits_on_the_disk() {
+    let csv: String = (0..20_000).map(|id| format!("{id},text {id}\n")).collect();
+    for backend in [Backend::S3, Backend::Azure] {
+        let cli = Cli::new(backend);
+        load(&cli, "a.t", &format!("id,s\n{csv}"), "--key id --set target_file_size=10KB");
+        let without_disk = |sql: &str| {
+            let query = cli.command("query --format csv");
+            let mut shell = Command::new("/bin/sh");
+            shell.args(["-c", "ulimit -f 0 && exec \"$@\"", "sh"]);
+            shell.arg(query.get_program()).args(query.get_args()).arg(sql).current_dir(&cli.folder);
+            shell.env_clear().envs(query.get_envs().filter_map(|(name, it)| Some((name, it?))));
+            Output::of(&mut shell)
+        };
+        let read = without_disk("FROM a.t ORDER BY id");
+        assert_eq!(read.code, Some(0), "{}", read.stderr);
+        assert!(read.stdout == format!("id,s\n{csv}"));
+
+        let export = "COPY a.t TO 'out.csv'";
+        assert_ne!(without_disk(export).code, Some(0), "the limit does not hold");
+        printed(&cli, export, "");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The lease.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use lakewright_core::landing::Lease;
@@ -61,6 +62,30 @@ fn a_lease_runs_out_and_its_old_holder_cannot_end_the_next() {
     let _new = Lease::try_take(&later, &table()).unwrap().unwrap();
     drop(old);
     assert!(Lease::try_take(&later, &table()).unwrap().is_none());
+}
+
+#[test]
+fn a_holder_that_is_busy_renews_its_lease_until_it_lets_go() {
+    let site = Site::new(Backend::S3);
+    let (mut lake, mut rival) = (site.lake(), site.lake());
+    let now = Arc::new(Mutex::new(Utc::now()));
+    let clock = now.clone();
+    lake.host.clock = Arc::new(move || *clock.lock().unwrap());
+    lake.host.threads = 2;
+    rival.host.clock = lake.host.clock.clone();
+    let stored = || Some(lake.storage.get("_lakewright/leases/s.t.json").unwrap()?.0);
+
+    let lease = Lease::take(&lake, &table()).unwrap();
+    let first = stored().unwrap();
+    *now.lock().unwrap() += TimeDelta::minutes(5);
+    let renewed = (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        stored().unwrap() != first
+    });
+    assert!(renewed);
+    assert!(Lease::try_take(&rival, &table()).unwrap().is_none());
+    drop(lease);
+    assert_eq!(stored(), None);
 }
 
 #[test]
