@@ -1,11 +1,14 @@
 //! Runs a test once for each seed. `LAKEWRIGHT_SEEDS` sets how many, and `LAKEWRIGHT_SEED` replays one.
 
+use std::io::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 /// Enough to tell one fault from several.
 const MAX_FAILURES: usize = 5;
+/// More than a test usually runs.
+const SEEDS_BETWEEN_REPORTS: u64 = 1000;
 
 fn variable(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
@@ -19,7 +22,13 @@ pub fn for_each_seed(usual: u64, test: impl Fn(u64) + Sync) -> bool {
         Some(seed) => seed..seed + 1,
         None => 0..variable("LAKEWRIGHT_SEEDS").unwrap_or(usual),
     };
-    let failed = failures(seeds.clone(), test);
+    let failed = failures(seeds.clone(), |seed| {
+        test(seed);
+        if (seed + 1).is_multiple_of(SEEDS_BETWEEN_REPORTS) {
+            // `eprintln!` would be held back until the test ends.
+            let _ = writeln!(std::io::stderr(), "seed {} of {}", seed + 1, seeds.end);
+        }
+    });
     assert!(
         failed.is_empty(),
         "seeds {failed:?} failed; replay with LAKEWRIGHT_SEED={}",
