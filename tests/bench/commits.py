@@ -36,6 +36,7 @@ def upload(files: pa.fs.FileSystem, folder: Path) -> None:
         for file in (folder / bucket).rglob("*")
         if file.is_file()
     }
+    print(f"copying {len(objects)} objects", file=sys.stderr)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda key: put(files, key, objects[key].read_bytes()), objects))
 

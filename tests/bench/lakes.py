@@ -35,10 +35,15 @@ def many_data_files(options: Options, folder: Path, count: int) -> None:
         source.unlink()
         return len(data_files(str(lake / TABLE_FOLDER)))
 
-    # A trial shows how few rows a file can have.
-    trial_rows = 100_000
-    load(folder / "lake", ceil(count * trial_rows / load(folder / "trial", trial_rows)))
-    shutil.rmtree(folder / "trial")
+    # Each try shows how many rows a file takes, which changes with their number.
+    lake, rows = folder / "lake", 100_000
+    files = load(lake, rows)
+    while True:
+        shutil.rmtree(lake)
+        rows = ceil(1.02 * rows * count / files)
+        files = load(lake, rows)
+        if files >= count:
+            return
 
 
 def many_versions(options: Options, folder: Path, count: int) -> None:

@@ -102,6 +102,8 @@ def s3_files(port: int) -> pa.fs.S3FileSystem:
         access_key=USER,
         secret_key=SECRET,
         allow_bucket_creation=True,
+        # One request for a small object, not the three of a multipart upload.
+        allow_delayed_open=True,
         # MinIO listens a moment before it serves.
         retry_strategy=pa.fs.AwsDefaultS3RetryStrategy(max_attempts=12),
     )
