@@ -46,9 +46,9 @@ impl<'a> Sorter<'a> {
         while self.spills.len() > fan_in {
             let count = fan_in.min(self.spills.len() - fan_in + 1);
             next = if next + count > self.spills.len() { 0 } else { next };
-            let room_bytes = self.room_bytes();
+            let spilled_bytes = self.spilled_bytes();
             let neighbours = self.spills.drain(next..next + count).collect();
-            let merged = Spill::write(self.host, self.merge(neighbours)?, room_bytes)?;
+            let merged = Spill::write(self.host, self.merge(neighbours)?, spilled_bytes)?;
             self.spills.insert(next, merged);
             next += 1;
         }
@@ -72,8 +72,8 @@ impl<'a> Sorter<'a> {
         self.host.memory_bytes / 4
     }
 
-    fn room_bytes(&self) -> u64 {
-        self.host.disk_bytes.saturating_sub(self.spills.iter().map(Spill::size_bytes).sum())
+    fn spilled_bytes(&self) -> u64 {
+        self.spills.iter().map(Spill::size_bytes).sum()
     }
 
     fn merge(&self, spills: Vec<Spill>) -> Result<Run<'a>> {
@@ -83,7 +83,7 @@ impl<'a> Sorter<'a> {
     }
 
     fn spill_held(&mut self) -> Result<()> {
-        let spill = Spill::write(self.host, self.sort_held()?, self.room_bytes())?;
+        let spill = Spill::write(self.host, self.sort_held()?, self.spilled_bytes())?;
         self.spills.push(spill);
         Ok(())
     }

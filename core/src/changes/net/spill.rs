@@ -20,19 +20,19 @@ pub struct Spill {
 }
 
 impl Spill {
-    /// Refuses a run that takes more than `room_bytes`.
-    pub fn write(host: &Host, run: Run, room_bytes: u64) -> Result<Self> {
+    /// Refuses a run that does not fit on the disk beside the `spilled_bytes` of earlier ones.
+    pub fn write(host: &Host, run: Run, spilled_bytes: u64) -> Result<Self> {
         let spilling = || format!("spilling a sort to {}", host.scratch.display());
         let file = tempfile::tempfile_in(&host.scratch).doing(spilling())?;
         let mut spill = Self { file, block_sizes: Vec::new() };
         for changes in run {
             let changes = changes?;
-            let used_bytes = host.disk_bytes - room_bytes + spill.size_bytes();
+            let used_bytes = spilled_bytes + spill.size_bytes();
             let packed =
                 used_bytes + changes.size_bytes() as u64 > host.disk_bytes / UNPACKED_SHARE;
             let block = encode_block(&changes, packed)?;
             spill.block_sizes.push(block.len());
-            if spill.size_bytes() > room_bytes {
+            if used_bytes + block.len() as u64 > host.disk_bytes {
                 return Err(Error::refused(format!(
                     "sorting the batch takes more than the limit of {} of scratch disk in {}; \
                      apply fewer files at once",
