@@ -124,47 +124,66 @@ fn azure_identities_fetch_one_token_for_many_requests() {
     }
 }
 
-/// The SDK takes the endpoint of STS from the process's variables, so this test runs itself again.
+/// The SDK takes its services' endpoints from the process's variables, so this test runs itself again.
 #[test]
-fn roles_and_web_identities_get_their_keys_from_sts() {
-    if std::env::var_os("LAKEWRIGHT_TEST_STS").is_some() {
+fn roles_web_identities_sso_and_containers_get_their_keys_from_their_service() {
+    if std::env::var_os("LAKEWRIGHT_TEST_LENT_KEYS").is_some() {
         let store = storage::open("s3://bucket", &StoreOptions::from_env()).unwrap();
         return put(&store, "a", "x");
     }
     let home = tempfile::tempdir().unwrap();
-    let (config, token) = (home.path().join("config"), home.path().join("token"));
-    let profiles = "[profile lake]\nrole_arn=arn:aws:iam::1:role/lake\nsource_profile=base\n\
-                    [profile base]\naws_access_key_id=base\naws_secret_access_key=dummy";
-    std::fs::write(&config, profiles).unwrap();
+    let (aws, token) = (home.path().join(".aws"), home.path().join("token"));
+    let profiles = "[profile role]\nrole_arn=arn:aws:iam::1:role/lake\nsource_profile=base\n\
+                    [profile base]\naws_access_key_id=base\naws_secret_access_key=dummy\n\
+                    [profile sso]\nsso_session=lake\nsso_account_id=1\nsso_role_name=lake\n\
+                    [sso-session lake]\nsso_region=us-east-1\nsso_start_url=https://sso.invalid";
+    // Where `aws sso login` leaves it: under the SHA-1 of the name `lake`.
+    let login = aws.join("sso/cache/f3c45b69bb63a924e785d3c14c0ba893c30846d1.json");
+    std::fs::create_dir_all(login.parent().unwrap()).unwrap();
+    std::fs::write(login, r#"{"accessToken":"dummy","expiresAt":"2999-01-01T00:00:00Z"}"#).unwrap();
+    std::fs::write(aws.join("config"), profiles).unwrap();
     std::fs::write(&token, "dummy").unwrap();
-    let role = [("AWS_CONFIG_FILE", config.to_str().unwrap()), ("AWS_PROFILE", "lake")];
+
+    let mock = Proxy::new(0);
+    let endpoint = format!("http://127.0.0.1:{}", mock.port());
+    let sts = |call: &str| {
+        format!(
+            "<{call}Response><{call}Result><Credentials><AccessKeyId>lent</AccessKeyId>\
+             <SecretAccessKey>dummy</SecretAccessKey><SessionToken>session</SessionToken>\
+             <Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></{call}Result></{call}Response>"
+        )
+    };
+    let sso = r#"{"roleCredentials":{"accessKeyId":"lent","secretAccessKey":"dummy",
+                  "sessionToken":"session","expiration":32472144000000}}"#;
+    let container = r#"{"AccessKeyId":"lent","SecretAccessKey":"dummy","Token":"session",
+                        "Expiration":"2999-01-01T00:00:00Z"}"#;
     let web = [
         ("AWS_WEB_IDENTITY_TOKEN_FILE", token.to_str().unwrap()),
         ("AWS_ROLE_ARN", "arn:aws:iam::1:role/lake"),
     ];
-    for (call, variables) in [("AssumeRole", role), ("AssumeRoleWithWebIdentity", web)] {
-        let answer = format!(
-            "<{call}Response><{call}Result><Credentials><AccessKeyId>lent</AccessKeyId>\
-             <SecretAccessKey>dummy</SecretAccessKey><SessionToken>session</SessionToken>\
-             <Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></{call}Result></{call}Response>"
-        );
-        let mock = Proxy::new(0);
+    let cases: [(&[(&str, &str)], String); 4] = [
+        (&[("AWS_PROFILE", "role")], sts("AssumeRole")),
+        (&web, sts("AssumeRoleWithWebIdentity")),
+        (&[("AWS_PROFILE", "sso")], sso.into()),
+        (&[("AWS_CONTAINER_CREDENTIALS_FULL_URI", &endpoint)], container.into()),
+    ];
+    for (variables, answer) in cases {
         mock.rule(move |_| Action::answer(200, &answer));
-        let endpoint = format!("http://127.0.0.1:{}", mock.port());
         let run = std::process::Command::new(std::env::current_exe().unwrap())
-            .arg("roles_and_web_identities_get_their_keys_from_sts")
+            .arg("roles_web_identities_sso_and_containers_get_their_keys_from_their_service")
             .env_clear()
             .envs(
                 std::env::vars_os()
                     .filter(|(name, _)| name.to_string_lossy().contains("LIBRARY_PATH")),
             )
-            .envs([("LAKEWRIGHT_TEST_STS", "1"), ("AWS_EC2_METADATA_DISABLED", "true")])
-            .envs([("AWS_ENDPOINT_URL_STS", &endpoint), ("AWS_ENDPOINT_URL_S3", &endpoint)])
-            .envs(variables)
+            .envs([("LAKEWRIGHT_TEST_LENT_KEYS", "1"), ("AWS_EC2_METADATA_DISABLED", "true")])
+            .env("AWS_ENDPOINT_URL", &endpoint)
+            .env("HOME", home.path())
+            .envs(variables.iter().copied())
             .output()
             .unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stdout));
-        let [_sts, write] = &mock.requests()[..] else { panic!("expected two requests") };
+        assert!(run.status.success(), "{variables:?}: {}", String::from_utf8_lossy(&run.stdout));
+        let [_keys, write] = &mock.requests()[..] else { panic!("expected two requests") };
         assert!(write.header("authorization").contains("Credential=lent/"));
         assert_eq!(write.header("x-amz-security-token"), "session");
     }

@@ -1,5 +1,8 @@
 //! How many requests and bytes a transfer takes, and how an upload ends when it is disturbed.
 
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use lakewright_tests::proxy::{Action, Request};
 
@@ -62,6 +65,34 @@ fn every_s3_part_but_the_last_has_5_mib() {
     assert!(parts.iter().any(is_copy));
     assert!(parts.iter().rev().skip(1).all(|part| size(part) >= 5 * MIB));
     assert!(read(&store, "spliced") == expected);
+}
+
+#[test]
+fn a_part_is_on_its_way_while_the_writer_goes_on() {
+    const PATIENCE: Duration = Duration::from_secs(120);
+    for backend in CLOUDS {
+        let Watched { store, proxy, .. } = Watched::new(backend);
+        let ((arrive, arrived), (release, released)) = (channel(), channel());
+        let mut first = true;
+        proxy.rule(move |request| {
+            if request.method == "PUT" && std::mem::take(&mut first) {
+                arrive.send(()).unwrap();
+                if released.recv_timeout(PATIENCE).is_err() {
+                    return Action::error(403, "AccessDenied");
+                }
+            }
+            Action::Forward
+        });
+        let bytes = pattern(24 * MIB);
+        let (head, tail) = bytes.split_at(17 * MIB as usize);
+        let mut upload = store.upload("a").unwrap();
+        upload.write(bytes.slice_ref(head)).unwrap();
+        arrived.recv_timeout(PATIENCE).expect("no part left before the end");
+        upload.write(bytes.slice_ref(tail)).unwrap();
+        release.send(()).unwrap();
+        upload.finish().unwrap();
+        assert!(read(&store, "a") == bytes);
+    }
 }
 
 #[test]
