@@ -20,7 +20,12 @@ Checksum = tuple[int, int]
 def checksum(rows: duckdb.DuckDBPyRelation, types: dict[str, str]) -> Checksum:
     if sorted(rows.columns) != sorted(types):
         raise RunFailed(f"WRONG RESULT: the columns are {rows.columns}")
-    cells = ", ".join(f"{name}::{ty}" for name, ty in types.items())
+    # A peer that reads Debezium's events leaves each date as its number of days.
+    days = {name for name, ty in zip(rows.columns, rows.types, strict=True) if ty == "BIGINT"}
+    cells = ", ".join(
+        f"DATE '1970-01-01' + {name}::INT" if ty == "DATE" and name in days else f"{name}::{ty}"
+        for name, ty in types.items()
+    )
     # Hashed twice, because the columns' hashes are mixed too simply to be summed as they are.
     [(count, total)] = rows.aggregate(f"count(*), sum(hash(hash({cells})))").fetchall()
     return count, total

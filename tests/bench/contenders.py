@@ -8,14 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 from . import peers
 from .checksum import Checksum, of_delta, of_files
 from .data import Dataset
 from .measure import Usage, measure
-from .options import CACHE, OURS, ROOT, Options
+from .options import CACHE, ON_READ_PEERS, OURS, ROOT, TOOLS, Options
 from .peers import delta_rs
 
 # Emptied at the start and the end of a benchmark.
@@ -23,7 +23,9 @@ SCRATCH = CACHE / "scratch"
 TABLE = "bench.lineitem"
 MERGE_ON_READ = "merge=merge-on-read"
 SET_UP_LIMIT_SECONDS = 3600.0
-OUR_TYPES = {"BIGINT": "long", "INTEGER": "int", "VARCHAR": "string"}
+# The peers that merge on read need an older DuckDB than the others.
+ON_READ_VENV = TOOLS / "bench-vectors-venv"
+EVENTS_FILE = "events.json"
 
 
 def lakewright(
@@ -105,9 +107,11 @@ class Lakewright(Contender):
 
     def load(self, source: Path, *, sort: bool = False, timed: bool = True) -> Usage:
         flags = table_flags(self.options, self.dataset)
-        if source.suffix == ".csv":
+        if source.name == EVENTS_FILE:
+            # With no schema, nothing else says what these numbers and strings stand for.
             columns = self.dataset.columns().items()
-            flags += [f"--column={name}:{OUR_TYPES.get(ty, ty.lower())}" for name, ty in columns]
+            encoded = [(name, ty) for name, ty in columns if ty.startswith(("DATE", "DECIMAL"))]
+            flags += ["--source=debezium", *(f"--column={name}:{ty}" for name, ty in encoded)]
         return lakewright(self.options, self.live, "apply", TABLE, source, *flags, timed=timed)
 
     def merge(self, batch: Path, flags: Sequence[str] = ()) -> Usage:
@@ -130,8 +134,18 @@ class Peer(Contender):
     def data_files(self) -> list[str]:
         return list(peers.module(self.name).data_files(str(self.live)))
 
+    def checksum(self) -> Checksum:
+        files, columns = [str(self.live.with_name("rows.parquet"))], self.dataset.columns()
+        if self.name in ON_READ_PEERS:
+            self.run("export", replace(self.job(Path(files[0])), base=True))
+        else:
+            files = self.data_files()
+        return of_files(files, columns)
+
     def job(self, file: Path) -> peers.Job:
-        return peers.Job(str(self.live), str(file), list(self.dataset.key), self.dataset.columns())
+        job = peers.Job(str(self.live), str(file), list(self.dataset.key), self.dataset.columns())
+        file_bytes = 64_000_000 if self.name == "duckdb-64mb" else job.file_bytes
+        return replace(job, file_bytes=file_bytes, events=file.name == EVENTS_FILE)
 
     def run(self, action: str, job: peers.Job) -> Usage:
         return run_in_python(self.options, self.name, action, job)
@@ -141,8 +155,9 @@ def run_in_python(options: Options, peer: str, action: str, job: peers.Job, *pat
     """The times leave out Python's start and imports. `paths` have further packages."""
     job_file = Path(job.table).with_name("job.json")
     job_file.write_text(json.dumps(asdict(job)))
+    python = ON_READ_VENV / "bin/python" if peer in ON_READ_PEERS else sys.executable
     usage = measure(
-        [sys.executable, "-m", peers.__name__, peer, action, job_file],
+        [python, "-m", peers.__name__, peer, action, job_file],
         SET_UP_LIMIT_SECONDS if job.base else options.time_limit,
         {"PYTHONPATH": os.pathsep.join(map(str, [ROOT / "tests", *paths]))},
     )
@@ -152,7 +167,11 @@ def run_in_python(options: Options, peer: str, action: str, job: peers.Job, *pat
 
 @cache
 def peer_version(name: str) -> str:
-    return version(peers.MODULES[name][1])
+    package = peers.MODULES[name][1]
+    if name in ON_READ_PEERS:
+        folders = [str(folder) for folder in ON_READ_VENV.glob("lib/*/site-packages")]
+        return next(iter(distributions(name=package, path=folders))).version
+    return version(package)
 
 
 def contenders(options: Options, dataset: Dataset, able: Sequence[str]) -> list[Contender]:

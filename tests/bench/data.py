@@ -45,13 +45,13 @@ class Dataset:
             return dict(zip(rows.columns, map(str, rows.types), strict=True))
 
 
-def generated(path: Path, query: str, copy_options: str = "") -> Path:
+def generated(path: Path, query: str, copy_options: str = "", set_up: str = "") -> Path:
     """Writes the query's rows to `path`, as Parquet or CSV, unless an earlier run has."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_stem("unfinished")
         with connect() as connection:
-            connection.execute(f"SET temp_directory = {text(str(CACHE / 'spill'))}")
+            connection.execute(f"SET temp_directory = {text(str(CACHE / 'spill'))}; {set_up}")
             connection.execute(f"COPY ({query}) TO {text(str(unfinished))} {copy_options}")
         unfinished.rename(path)
     return path
@@ -83,6 +83,36 @@ def shuffled(dataset: Dataset) -> Path:
 
 def as_csv(dataset: Dataset) -> Path:
     return generated(dataset.folder / "source.csv", f"FROM {dataset.sql}")
+
+
+def as_json_lines(dataset: Dataset) -> Path:
+    return generated(dataset.folder / "source.jsonl", f"FROM {dataset.sql}", "(FORMAT json)")
+
+
+def first_rows(dataset: Dataset, rows: int) -> Dataset:
+    source = dataset.folder / "first-rows" / "source.parquet"
+    return Dataset(generated(source, f"FROM {dataset.sql} LIMIT {rows}"), dataset.key)
+
+
+def as_events(dataset: Dataset) -> Path:
+    """PostgreSQL updates under REPLICA IDENTITY FULL, with no schema and decimals as strings."""
+
+    def encoded(name: str, kind: str) -> str:
+        if kind == "DATE":
+            return f"({name} - DATE '1970-01-01')::INT"
+        return f"{name}::VARCHAR" if kind.startswith("DECIMAL") else name
+
+    row = ", ".join(f"{name}: {encoded(name, kind)}" for name, kind in dataset.columns().items())
+    source = (
+        "version: '3.0.0.Final', connector: 'postgresql', name: 'shop', ts_ms: 1700000000000, "
+        "snapshot: 'false', db: 'shop', 'schema': 'public', 'table': 'lineitem', "
+        "txId: l_orderkey, lsn: l_orderkey * 1024 + l_linenumber * 128, xmin: NULL"
+    )
+    query = (
+        f"SELECT {{{row}}} AS before, {{{row}}} AS after, {{{source}}} AS source, 'u' AS op, "
+        f"1700000000000 AS ts_ms, NULL AS transaction FROM {dataset.sql}"
+    )
+    return generated(dataset.folder / "events.json", query)
 
 
 def wide_cells(seed: int, columns: int = WIDE_COLUMNS) -> str:

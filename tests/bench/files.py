@@ -13,7 +13,7 @@ from . import data
 from .batches import batch
 from .contenders import Contender, contenders
 from .measure import RunFailed
-from .options import CONTENDERS, OURS, Options
+from .options import COPY_ON_WRITE, OURS, Options
 from .race import check
 from .report import MB, Row, Table, verdict
 
@@ -58,7 +58,7 @@ def compared(options: Options, name: str) -> list[Row]:
     batches = tuple(batch(dataset, AGEING[seed % len(AGEING)], seed) for seed in seeds)
     rows: dict[str, Row] = {}
     found: dict[str, Files] = {}
-    for contender in contenders(options, dataset, CONTENDERS):
+    for contender in contenders(options, dataset, COPY_ON_WRITE):
         row = rows[contender.name] = {"batches": len(batches), "contender": contender.name}
         try:
             files = found[contender.name] = files_after(contender, batches)

@@ -13,13 +13,13 @@ from pyiceberg.table import StaticTable
 from . import data
 from .batches import batch
 from .contenders import MERGE_ON_READ, TABLE, Lakewright, lakewright
-from .options import OURS, Options
+from .options import ON_READ_PEERS, OURS, Options
 from .race import Scenario, check, race
 from .report import Row, Table
 from .speed import tables
 
-# The least ratio of the fastest copy-on-write peer's CPU time to ours.
-TARGETS: dict[str, float | None] = {"churn": 10.0, "status": 10.0}
+# The least ratio of the fastest peer's CPU time to ours.
+TARGETS: dict[str, float | None] = {"trickle": 2.0, "status": None, "churn": 2.0}
 # Statistics cannot answer this, so every value is decoded.
 SCAN = f"SELECT bit_xor(hash(COLUMNS(*))) FROM {TABLE}"
 
@@ -57,10 +57,10 @@ def on_read(options: Options) -> Iterator[Table]:
     options = replace(options, set=[*options.set, MERGE_ON_READ])
     dataset = data.lineitem(options.scale)
     batches = {name: batch(dataset, name) for name in TARGETS if options.wants(name)}
-    races = [race(options, Scenario(name, dataset, changes)) for name, changes in batches.items()]
-    note = "Lakewright writes deletion vectors, and the peers copy on write."
+    scenarios = [Scenario(name, dataset, changes) for name, changes in batches.items()]
+    races = [race(options, scenario, [OURS, *ON_READ_PEERS]) for scenario in scenarios]
+    note = "All write only the new rows, and which old ones are deleted."
     yield from tables("Merge-on-read", note, races, TARGETS)
-    if OURS in options.contenders:
-        ours = Lakewright(dataset, options)
-        rows = [row for name, changes in batches.items() for row in reading(ours, name, changes)]
+    if OURS in options.contenders and "status" in batches:
+        rows = list(reading(Lakewright(dataset, options), "status", batches["status"]))
         yield Table("Merge-on-read: readers", "CPU seconds to read every value.", rows)

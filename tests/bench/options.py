@@ -12,7 +12,9 @@ TOOLS = (ROOT / ".tools").resolve()
 CACHE = TOOLS / "bench"
 
 OURS = "lakewright"
-CONTENDERS = (OURS, "duckdb", "delta-rs", "deltalite", "pyiceberg")
+COPY_ON_WRITE = (OURS, "duckdb", "duckdb-64mb", "delta-rs", "deltalite", "pyiceberg")
+ON_READ_PEERS = ("duckdb-iceberg", "ducklake")
+CONTENDERS = (*COPY_ON_WRITE, *ON_READ_PEERS)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from . import checksum
 from .contenders import Contender, contenders
 from .data import Dataset
 from .measure import RunFailed, Usage
-from .options import CONTENDERS, OURS, Options
+from .options import COPY_ON_WRITE, OURS, Options
 from .report import MB, Row
 
 
@@ -82,7 +82,7 @@ def run_once(scenario: Scenario, contender: Contender) -> tuple[Usage, int]:
     return usage, sum(size for file, size in contender.stored().items() if file not in before)
 
 
-def race(options: Options, scenario: Scenario, able: Sequence[str] = CONTENDERS) -> list[Result]:
+def race(options: Options, scenario: Scenario, able: Sequence[str] = COPY_ON_WRITE) -> list[Result]:
     return race_among(options, scenario, contenders(options, scenario.dataset, able))
 
 

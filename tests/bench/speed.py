@@ -4,22 +4,23 @@ from collections.abc import Iterator, Mapping
 
 from . import chart, data
 from .batches import batch
-from .options import CONTENDERS, OURS, Options
+from .options import COPY_ON_WRITE, OURS, Options
 from .race import Result, Scenario, race
 from .report import Row, Table, verdict
 
 # The least ratio of the fastest peer's CPU time to ours.
 TARGETS: dict[str, float | None] = {
     "trickle": 10.0,
-    "recent": 1.5,
+    "recent": 4.0,
     "status": 4.0,
     "churn": 1.5,
-    "load": 1.0,
+    "load": 1.6,
     "uuid-churn": 1.3,
     "uuid-recent": None,
 }
-MERGE_MEMORY_MB = 400
-OTHER_LOADS = ("csv-load", "shuffled-load")
+MERGE_MEMORY_MB = 500
+# One cannot load, and the other would repeat DuckDB's load.
+NO_LOADERS = ("deltalite", "duckdb-64mb")
 METHOD = (
     "Medians. Lakewright's figures are of its whole process, with both commits. A peer's times "
     "leave out Python's start and imports, but its memory includes them. deltalite cannot "
@@ -32,7 +33,7 @@ def merge_race(options: Options, name: str) -> list[Result]:
     kind = name.removeprefix("uuid-")
     dataset = (data.lineitem if kind == name else data.uuid_lineitem)(options.scale)
     if kind == "load":
-        loaders = [contender for contender in CONTENDERS if contender != "deltalite"]
+        loaders = [contender for contender in COPY_ON_WRITE if contender not in NO_LOADERS]
         return race(options, Scenario(name, dataset, dataset.source, first_load=True), loaders)
     return race(options, Scenario(name, dataset, batch(dataset, kind)))
 
@@ -71,18 +72,3 @@ def merges(options: Options) -> Iterator[Table]:
         title = f"CPU seconds on TPC-H lineitem at scale {options.scale:g}: less is better"
         chart.draw(races, title, options.out / "merge.svg")
     yield from tables("Merges", f"![CPU seconds](merge.svg)\n\n{METHOD}", races, TARGETS)
-
-
-def loads(options: Options) -> Iterator[Table]:
-    dataset = data.lineitem(options.scale)
-    races = []
-    for name in filter(options.wants, OTHER_LOADS):
-        unsorted = name == "shuffled-load"
-        source = data.shuffled(dataset) if unsorted else data.as_csv(dataset)
-        scenario = Scenario(name, dataset, source, first_load=True, unsorted=unsorted)
-        races.append(race(options, scenario, [OURS, "duckdb"]))
-    note = (
-        "Both are told the CSV's types, and DuckDB checks each cell's text before it casts. "
-        "For shuffled rows it runs ORDER BY. Only Lakewright also makes keys unique."
-    )
-    yield from tables("Other loads", note, races, {})

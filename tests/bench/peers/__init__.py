@@ -1,7 +1,8 @@
 """Each peer's way to load a table and to merge a batch, as a careful user would write it.
 
-A peer's module has `load(job)`, `merge(job)` and `data_files(table)`. `LATE_IMPORTS` names what
-its library would import while timed. Where they can, all write zstd at their own default level,
+A peer's module has `load(job)`, `merge(job)`, and either `data_files(table)` or `export(job)`.
+`LATE_IMPORTS` names what its library would import while timed, and `prepare(job)` does what a
+running program would have done already. Where they can, all write zstd at their own default level,
 aim at files of the same size as ours, and prune by key.
 """
 
@@ -13,6 +14,9 @@ TARGET_FILE_BYTES = 128_000_000
 # Each contender's module here, and the package that it measures.
 MODULES = {
     "duckdb": ("duckdb_sql", "duckdb"),
+    "duckdb-64mb": ("duckdb_sql", "duckdb"),
+    "duckdb-iceberg": ("duckdb_iceberg", "duckdb"),
+    "ducklake": ("duck_lake", "duckdb"),
     "delta-rs": ("delta_rs", "deltalake"),
     "deltalite": ("delta_lite", "deltalite"),
     "our-package": ("our_package", "lakewright"),
@@ -31,6 +35,9 @@ class Job:
     sort: bool = False
     # Nobody times this load, so keep the rows in key order whatever that costs.
     base: bool = False
+    file_bytes: int = TARGET_FILE_BYTES
+    # The input has Debezium's events.
+    events: bool = False
 
 
 def module(name: str) -> ModuleType:

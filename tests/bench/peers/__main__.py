@@ -15,6 +15,7 @@ def main(peer: str, action: str, job_file: str) -> None:
         import_module(name)
     work = getattr(module(peer), action)
     job = Job(**json.loads(Path(job_file).read_text()))
+    getattr(module(peer), "prepare", lambda _: None)(job)
     cpu_started, wall_started = time.process_time(), time.perf_counter()
     work(job)
     print(time.process_time() - cpu_started, time.perf_counter() - wall_started, flush=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from . import TARGET_FILE_BYTES, Job
+from . import Job
 
 
 def connect(job: Job) -> duckdb.DuckDBPyConnection:
@@ -17,33 +17,15 @@ def load(job: Job) -> None:
     connection = connect(job)
     if job.base:
         connection.execute("SET threads = 1")
-    rows = "read_parquet($input)"
-    if job.input.endswith(".csv"):
-        rows = f"(SELECT {strict_casts(job)} FROM read_csv($input, all_varchar = true))"
+    rows = f"read_{Path(job.input).suffix[1:].removesuffix('l')}($input)"
+    if job.events:
+        rows = f"(SELECT after.* FROM {rows})"
     order = f"ORDER BY {', '.join(job.key)}" if job.sort else ""
     connection.execute(
         f"COPY (FROM {rows} {order}) TO $table "
-        f"(FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES {TARGET_FILE_BYTES})",
+        f"(FORMAT parquet, COMPRESSION zstd, FILE_SIZE_BYTES {job.file_bytes})",
         {"input": job.input, "table": job.table},
     )
-
-
-def strict_casts(job: Job) -> str:
-    """DuckDB's own casts round numbers and drop times, so the text's shape is checked first."""
-    cells = []
-    for name, ty in job.columns.items():
-        if ty == "VARCHAR":
-            cells.append(name)
-            continue
-        if ty == "DATE":
-            misfit = f"strlen({name}) <> 10"
-        elif ty.startswith("DECIMAL"):
-            places = int(ty.rstrip(")").split(",")[1])
-            misfit = f"NOT regexp_full_match({name}, '-?[0-9]+([.][0-9]{{1,{places}}})?')"
-        else:
-            misfit = f"NOT regexp_full_match({name}, '-?[0-9]+')"
-        cells.append(f"(CASE WHEN {misfit} THEN error('misfit') ELSE {name} END)::{ty} AS {name}")
-    return ", ".join(cells)
 
 
 def merge(job: Job) -> None:
