@@ -7,7 +7,7 @@ CARGO_FLAGS := --locked --no-default-features
 # One feature set for every dev build, so that dependencies compile once.
 DEV_FLAGS := $(CARGO_FLAGS) --workspace
 INSTALL := scripts/install-tools
-TEST_TOOLS := rust duckdb python java minio azurite catalogs trino
+TEST_TOOLS := rust duckdb python java minio azurite catalogs trino postgresql
 CHECK_TOOLS := rust rust-lints duckdb python azure-packages cargo-deny actionlint \
 	terraform aws-provider azure-provider asl checkov
 VENV := .tools/venv/bin
@@ -131,7 +131,7 @@ soak: ## Run the simulation with 10,000 seeds
 		--package lakewright --package lakewright-tests --features lakewright/clouds --test soak
 
 bench: ## Run the benchmark; ARGS=--help lists its options
-	@$(INSTALL) rust duckdb bench minio azurite
+	@$(INSTALL) rust duckdb bench minio azurite postgresql
 	$(if $(findstring --binary,$(ARGS))$(findstring --help,$(ARGS)),,$(MAKE) build wheel)
 	PYTHONPATH=tests .tools/bench-venv/bin/python -m bench $(ARGS)
 
@@ -148,6 +148,7 @@ lock: ## Write the tools' lock files again, after an edit in scripts/tools
 	$(LOCK) --python-version 3.11 scripts/tools/python-tests.in -o scripts/tools/python-tests.txt
 	$(LOCK) --python-version 3.11 scripts/tools/maturin.in -o scripts/tools/maturin.txt
 	$(LOCK) --python-version 3.12 scripts/tools/bench.in -o scripts/tools/bench.txt
+	$(LOCK) --python-version 3.12 scripts/tools/bench-vectors.in -o scripts/tools/bench-vectors.txt
 	$(LOCK) --python-version 3.11 scripts/tools/checkov.in -o scripts/tools/checkov.txt
 	$(LOCK) --python-version 3.11 scripts/tools/package.in -o scripts/tools/package.txt
 	$(LOCK) --python-version 3.11 scripts/tools/azure.in -o scripts/tools/azure.txt

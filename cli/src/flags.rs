@@ -23,7 +23,7 @@ pub struct TableFlags {
     #[arg(long)]
     append: bool,
 
-    /// The producer's dialect: native, dms, debezium, fivetran or fabric
+    /// The producer's dialect: native, dms, debezium, fivetran, fabric or replica
     #[arg(long, value_name = "SOURCE")]
     source: Option<String>,
 

@@ -13,14 +13,14 @@ use lakewright_core::{Confirm, Error, ErrorKind, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::progress::Bar;
+use crate::progress::Bars;
 
 #[derive(Clone)]
 pub struct Terminal {
     pub json: bool,
     /// Whether each result and each diagnostic starts with the time, unless it is JSON.
     shows_times: bool,
-    bar: Arc<Bar>,
+    bar: Arc<Bars>,
     /// Whether standard output has been written to.
     has_printed: Arc<AtomicBool>,
     exit_status: Arc<AtomicU8>,
@@ -52,6 +52,10 @@ impl Terminal {
     pub fn progress(&self) -> Arc<dyn Fn(Progress) + Send + Sync> {
         let bar = self.bar.clone();
         Arc::new(move |progress| bar.show(progress))
+    }
+
+    pub fn bars(&self) -> &Bars {
+        &self.bar
     }
 
     /// Prints a command's result, as one line of JSON or as `text`.

@@ -2,10 +2,12 @@
 
 pub mod aws;
 pub mod catalogs;
+pub mod cell;
 pub mod cli;
 pub mod deployment;
 pub mod http;
 pub mod model;
+pub mod postgres;
 pub mod proxy;
 pub mod readers;
 pub mod roles;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -31,6 +32,16 @@ pub fn tool(path: &str) -> PathBuf {
 pub fn isolate<'a>(command: &'a mut Command, home: &Path) -> &'a mut Command {
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("AWS_EC2_METADATA_DISABLED", "true").env("HOME", home).current_dir(home)
+}
+
+pub fn is_root(own_folder: &Path) -> bool {
+    own_folder.metadata().unwrap().uid() == 0
+}
+
+#[track_caller]
+pub fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
 pub fn free_port() -> u16 {

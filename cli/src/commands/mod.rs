@@ -11,6 +11,7 @@ mod init;
 mod inspect;
 mod maintain;
 mod query;
+mod replicate;
 mod report;
 mod restore;
 mod serve;
@@ -28,6 +29,7 @@ pub enum Command {
     Init(init::Init),
     Apply(apply::Apply),
     Sync(sync::Sync),
+    Replicate(replicate::Replicate),
     Status(status::Status),
     Skip(sync::Skip),
     Reload(sync::Reload),
@@ -61,6 +63,7 @@ impl Command {
             Self::Init(command) => command.run(lake, terminal),
             Self::Apply(command) => command.run(lake, terminal),
             Self::Sync(command) => command.run(lake, terminal),
+            Self::Replicate(command) => command.run(lake, terminal),
             Self::Status(command) => command.run(lake, terminal),
             Self::Skip(command) => command.run(lake, terminal),
             Self::Reload(command) => command.run(lake, terminal),

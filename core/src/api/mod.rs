@@ -16,6 +16,7 @@ mod landing_check;
 mod maintain;
 mod page;
 mod query;
+pub mod replica;
 mod restore;
 mod rows;
 mod settings;

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::landing_check::LandingCheck;
+use super::replica;
 use super::table_command::Warnings;
 use crate::host::TASK_MEMORY_BYTES;
 use crate::landing::Zone;
@@ -135,11 +136,12 @@ fn status(lake: &Lake, only: Option<&TableName>) -> Result<LakeStatus> {
     let zone = Zone::find(lake)?;
     let lake = &zone.as_ref().map_or_else(|| lake.clone(), |zone| zone.attached_to(lake));
     let listed = zone.as_ref().map(Zone::tables).transpose()?.unwrap_or_default();
+    let mut blocked_replicas = replica::blocked_tables(lake)?;
     let (names, mut warnings) = match only {
         Some(table) => (BTreeSet::from([table.clone()]), Vec::new()),
         None => {
             let names = listed.names.iter().cloned().chain(Table::list(&lake.storage)?);
-            (names.collect(), listed.warnings)
+            (names.chain(blocked_replicas.keys().cloned()).collect(), listed.warnings)
         }
     };
     let check = zone.map(|zone| LandingCheck::of(lake, &zone, &listed.names, &names));
@@ -151,7 +153,8 @@ fn status(lake: &Lake, only: Option<&TableName>) -> Result<LakeStatus> {
     shared.host = lake.host.share(requests.width().min(names.len()).max(1));
     let of = |name| steps::status(&shared, name).map_err(|error| error.in_table(name));
     let mut tables = Vec::new();
-    for (name, status) in names.iter().zip(requests.map(&names, of)?) {
+    for (name, mut status) in names.iter().zip(requests.map(&names, of)?) {
+        status.blocked = status.blocked.or(blocked_replicas.remove(name));
         if status.version.is_some() || status.waiting > 0 || status.blocked.is_some() {
             tables.push(StatusEntry { status, landing_missing: check.missing.contains(name) });
         }

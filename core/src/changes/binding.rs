@@ -16,6 +16,8 @@ pub(super) enum Target {
     Slot(usize),
     /// What this slot, which is in the key, held before the change.
     OldKey(usize),
+    /// Whether this slot's cell keeps its stored value.
+    Unchanged(usize),
     Op,
     Position,
     MovedIn,
@@ -39,6 +41,8 @@ pub(super) struct Bindings {
     /// The operation of rows that give none.
     pub default_op: Op,
     pub warnings: Vec<String>,
+    /// The slots whose values the file has as hashes.
+    pub hashed: Vec<usize>,
     /// Whether two names have one target.
     has_aliases: bool,
 }
@@ -111,6 +115,24 @@ impl Bindings {
             Some(Role::Position) => Target::Position,
             Some(Role::MovedIn) => Target::MovedIn,
             Some(Role::Ignored) => Target::Ignored,
+            Some(Role::CommitTime) => {
+                let start = table.definition.settings.validity.as_ref().map(|it| &it.from);
+                start.and_then(|name| columns.find(name)).map_or(Target::Ignored, Target::Slot)
+            }
+            Some(Role::Unchanged(name)) => {
+                columns.find(&name).map_or(Target::Ignored, Target::Unchanged)
+            }
+            Some(Role::Hashed(name)) => match columns.slot_for(&name)? {
+                Some(slot) if columns.slots[slot].is_hashed => {
+                    self.hashed.push(slot);
+                    Target::Slot(slot)
+                }
+                Some(_) => {
+                    let fault = Fault::new("the file has hashes, and the table does not hash it");
+                    return Err(fault.in_column(&name).with_remedy("list it in hash"));
+                }
+                None => Target::Ignored,
+            },
             Some(Role::OldKey(name)) => {
                 if columns.find(&field.name).is_some() {
                     self.warnings.push(format!(

@@ -86,7 +86,9 @@ impl<'a> Decoder<'a> {
     /// Whether a field is to be read. A field that the survey did not see is, to show that the file changed.
     pub fn reads(&self, field: &Field, with_positions: bool) -> bool {
         match self.bindings.get(field).map(|binding| binding.target) {
-            Some(Target::Slot(slot)) => self.position(&self.columns.slots[slot]).is_some(),
+            Some(Target::Slot(slot) | Target::Unchanged(slot)) => {
+                self.position(&self.columns.slots[slot]).is_some()
+            }
             Some(Target::Position) => with_positions,
             Some(Target::Ignored) => false,
             _ => true,
@@ -133,6 +135,12 @@ impl<'a> Decoder<'a> {
                         });
                     }
                 }
+                (Target::Unchanged(slot), Values::Typed(array)) => {
+                    let Some(position) = self.position(&self.columns.slots[slot]) else { continue };
+                    let flags = array.as_boolean_opt().into_iter().flatten().enumerate();
+                    let unchanged = flags.filter(|(_, flag)| *flag == Some(true));
+                    unchanged.for_each(|(row, _)| rows.kept.set(row, position));
+                }
                 (Target::Position, Values::Typed(array)) => {
                     positions = array.as_primitive_opt::<Decimal128Type>().cloned()
                 }
@@ -169,6 +177,8 @@ impl<'a> Decoder<'a> {
         column: &Column,
     ) -> Result<ArrayRef, Unfit> {
         let is_own = binding.target == Target::Slot(slot);
+        let needs_hashing =
+            self.columns.slots[slot].is_hashed && !self.bindings.hashed.contains(&slot);
         let slot = &self.columns.slots[slot];
         let reader = CellReader::new(&self.columns.table, slot, &column.field, binding.numbers);
         let skips_deletes = rows.deletes.is_some() && !(is_own && slot.is_read_in_deletes());
@@ -185,7 +195,7 @@ impl<'a> Decoder<'a> {
                 Fault::new("the file is corrupt: it has values where its footer counts only NULLs");
             Err(Unfit { row: 0, fault: fault.in_column(&slot.name) })
         } else {
-            let hasher = self.columns.table.hasher.as_ref().filter(|_| slot.is_hashed);
+            let hasher = self.columns.table.hasher.as_ref().filter(|_| needs_hashing);
             Ok(hasher.map_or_else(|| array.clone(), |hasher| hasher.hash_all(&array)))
         }
     }

@@ -47,8 +47,9 @@ impl Moves {
         }
         let mut columns =
             vec![Arc::new(NullArray::new(changes.len())) as ArrayRef; changes.columns.len()];
-        for (position, _) in rules.key.iter().chain(&rules.order) {
-            columns[*position] = changes.columns[*position].clone();
+        let read_in_deletes = rules.key.iter().chain(&rules.order).map(|(position, _)| *position);
+        for position in read_in_deletes.chain(rules.history.map(|history| history.from)) {
+            columns[position] = changes.columns[position].clone();
         }
         for OldKey { position, values, is_given } in old_key {
             let typed = |array: &ArrayRef| match array.data_type().is_null() {

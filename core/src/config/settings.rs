@@ -218,6 +218,7 @@ impl Settings {
             || self.landing_deleted_through.is_some()
             || self.delta_change_feed
             || self.keep_history
+            || self.source == Source::Replica
             || !self.hash.is_empty()
             || !self.new_columns.adds()
             || self.source_state.as_ref().is_some_and(|state| state.is_essential);

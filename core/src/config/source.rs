@@ -13,4 +13,6 @@ pub enum Source {
     Debezium,
     Fivetran,
     Fabric,
+    /// The files of `lakewright replicate`.
+    Replica,
 }

@@ -38,7 +38,7 @@ pub(crate) use builder::BatchBuilder;
 pub(crate) use field::Field;
 pub(crate) use flatten::{Flattened, Flattening};
 pub(crate) use format::{BatchReader, Cursor, Format, Projection, Span};
-pub(crate) use input::{Fault, InputFile, Line, MAX_COLUMNS};
+pub(crate) use input::{Fault, InputFile, Line, MAX_COLUMNS, MAX_ROW_BYTES};
 pub(crate) use location::{Handle, Location};
 pub(crate) use scratch::Scratch;
 pub(crate) use stream::Stream;

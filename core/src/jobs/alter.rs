@@ -1,13 +1,14 @@
-//! The job of `alter`.
+//! The job of `alter`, and the same for a landing file that asks for it.
 
 use super::conversion::plan_conversion_with;
 use super::key_check::check_key;
 use super::tasks::assign_tasks;
 use super::{Context, Decision, Plan, Status, Work};
-use crate::Result;
 use crate::config::{Alter, Deletes, Hasher, SOFT_DELETE_COLUMN};
+use crate::landing::{Waiting, Zone, read_alter};
 use crate::merge::PendingInserts;
-use crate::table::{Operation, Retype};
+use crate::table::{LandingEntry, LandingState, Operation, Retype};
+use crate::{ErrorKind, Result};
 
 pub fn alter(context: &Context, request: &Alter) -> Result<Decision> {
     let old = context.existing()?.definition();
@@ -49,4 +50,22 @@ pub fn alter(context: &Context, request: &Alter) -> Result<Decision> {
     assign_tasks(&context.lake.host, &mut plan, files.collect(), &PendingInserts::default());
     plan.work = Work::Alter(to_check);
     Ok(plan.into())
+}
+
+/// Whatever is wrong with the request is a refusal of the file.
+pub fn plan_alter_file(context: &Context, zone: &Zone, file: &Waiting) -> Result<Plan> {
+    let Waiting { name, object, .. } = file;
+    let (request, hash) = read_alter(zone, name, object)?;
+    let mut plan = match alter(context, &request) {
+        Ok(Decision::Commit(plan)) => *plan,
+        Ok(_) => Plan::new(Operation::Alter, context.existing()?.definition().clone()),
+        Err(error) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::Refused) => {
+            return Err(error.with_kind(ErrorKind::Refused).at(format!("{name:?}")).blaming(name));
+        }
+        Err(error) => return Err(error),
+    };
+    let entry = LandingEntry::new(object, hash, LandingState::Applied, context.plan_id.version);
+    plan.ledger.put.insert(name.clone(), entry);
+    plan.inputs.push(name.clone());
+    Ok(plan)
 }

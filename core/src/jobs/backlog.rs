@@ -1,5 +1,6 @@
 //! Plans a batch from the files that wait in a landing folder, for `sync`, `skip` and `reload`.
 
+use super::alter::plan_alter_file;
 use super::attempts::{begin_attempt, restart_attempt};
 use super::batch::plan_batch;
 use super::cut::{arrange, fetch_until_cut, survey_prefix};
@@ -47,7 +48,13 @@ pub fn plan_backlog(
     };
     let (files, is_marked) =
         begin_attempt(context, Room::of(context.lake).fitting(&backlog.files))?;
-    let planned = plan_files(context, operation, definition, &backlog.zone, files);
+    let planned = match backlog.next_alter().map(|it| plan_alter_file(context, &backlog.zone, it)) {
+        Some(Err(error)) if error.kind() == ErrorKind::Refused => {
+            Err(Obstacle::Hold(Hold::Block(error)))
+        }
+        Some(plan) => Ok(Some(plan?)),
+        None => plan_files(context, operation, definition, &backlog.zone, files),
+    };
     if is_marked && matches!(planned, Ok(None) | Err(Obstacle::Hold(_))) {
         context.plan_id.discard(context.lake);
     }
@@ -70,7 +77,8 @@ pub fn plan_backlog(
 pub fn note_backlog(plan: &mut Plan, backlog: &Backlog) {
     let taken = backlog.files.iter().filter(|file| plan.ledger.put.contains_key(&file.name));
     plan.warnings.extend(taken.filter_map(|file| file.warning.clone()));
-    plan.more = plan.inputs.len() < backlog.files.len();
+    plan.more = plan.inputs.len() < backlog.files.len() || backlog.is_cut;
+    plan.ledger.remove.extend_from_slice(&backlog.forgettable);
 }
 
 fn plan_files(

@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{PlanId, Report, Status};
-use crate::Result;
 use crate::config::{Definition, Hasher, Settings};
 use crate::datafile::DataFile;
 use crate::host::Requests;
 use crate::landing::{Contents, Zone};
 use crate::schema::TableName;
+use crate::sources::dialect_of;
 use crate::table::{CommitId, Head, Lake, Ledger, Table, Version};
+use crate::{Error, Result};
 
 /// One execution of a job, on the head that it found.
 pub struct Context<'a> {
@@ -116,6 +117,17 @@ impl<'a> Context<'a> {
             }
             None => Ok(definition),
         }
+    }
+
+    /// Refuses to apply landing files a second time if they are not made for that.
+    pub fn ensure_replayable(&self) -> Result<()> {
+        let source = self.live().map(|head| head.definition().settings.source);
+        if !source.is_some_and(|source| dialect_of(source).is_own_log()) {
+            return Ok(());
+        }
+        let name = self.name();
+        Err(Error::refused(format!("{name} is a replica, whose landing files apply only once"))
+            .with_remedy(format!("after `lakewright drop {name}`, `replicate` copies it anew")))
     }
 
     /// What hashes the columns of a table with these settings. Its secret is fetched once.

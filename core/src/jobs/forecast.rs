@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::alter::plan_alter_file;
 use super::conversion::{check_rewrite_limit, plan_conversion};
 use super::cut::{arrange, survey_fetched};
 use super::fetch::{FetchedFile, Obstacle, Room, fetch_batch};
@@ -21,6 +22,12 @@ pub fn forecast(
     let Some(edited) = &backlog.definition else { return Ok(backlog.hold.clone()) };
     let _span = tracing::info_span!("forecast", files = backlog.files.len()).entered();
     try_file(context, operation, edited, None).map_err(|error| error.at(SETTINGS_FILE))?;
+    if let Some(file) = backlog.next_alter() {
+        return match plan_alter_file(context, &backlog.zone, file) {
+            Err(error) if error.kind() == ErrorKind::Refused => Ok(Some(Hold::Block(error))),
+            plan => plan.map(|_| backlog.hold.clone()),
+        };
+    }
     let mut definition = edited.clone();
     let mut files = &backlog.files[..];
     while !files.is_empty() {

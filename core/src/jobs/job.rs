@@ -105,7 +105,10 @@ fn run(context: &Context, job: &Job) -> Result<Decision> {
         Job::Alter(request) => alter::alter(context, request),
         Job::Truncate => truncate::truncate(context),
         Job::Drop => truncate::drop_table(context),
-        Job::Restore { version, replay } => restore::restore(context, *version, *replay),
+        Job::Restore { version, replay } => {
+            replay.then(|| context.ensure_replayable()).transpose()?;
+            restore::restore(context, *version, *replay)
+        }
         Job::Delete { condition, fold_vectors } => {
             delete::delete(context, condition, *fold_vectors)
         }

@@ -13,6 +13,7 @@ pub fn reload(context: &Context) -> Result<Decision> {
     if context.head.as_ref().is_some_and(|head| head.is_dropped()) {
         return Err(context.lake.no_such_table(&context.table));
     }
+    context.ensure_replayable()?;
     let (listed, stored) = (context.list_landing()?, context.ledger()?);
     let mut ledger = landing::taken_back(stored.clone());
     let mut skips = Ledger::new();

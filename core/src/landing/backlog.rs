@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use super::dialect::is_key_file;
 use super::{Contents, Hold, Listed, Waiting, Zone, hashes, order, settings, writers};
 use crate::config::Definition;
+use crate::sources::dialect_of;
 use crate::storage::ObjectInfo;
 use crate::table::{Head, Lake, LandingEntry, LandingState, Ledger, Table};
 use crate::{Error, ErrorKind, Result};
@@ -30,7 +31,14 @@ pub struct Backlog {
     pub more: bool,
     /// A file that is held may be whole by then, with no event to say so.
     pub look_again: Option<Duration>,
+    /// Whether `files` end early, since one that alters the table is a batch of its own.
+    pub is_cut: bool,
+    /// The entries that the ledger no longer needs.
+    pub forgettable: Vec<String>,
 }
+
+/// A ledger forgets nothing while it is shorter.
+const MIN_ENTRIES_TO_FORGET: usize = 100;
 
 impl Backlog {
     /// `contents` is a listing made after `head` was read.
@@ -53,6 +61,8 @@ impl Backlog {
             warnings: Vec::new(),
             more: !finished,
             look_again: None,
+            is_cut: false,
+            forgettable: Vec::new(),
         };
         backlog.warnings.extend(contents.warning.clone().filter(|_| backlog.count > 0));
         let name = table.name();
@@ -77,16 +87,38 @@ impl Backlog {
             }
             Err(error) => return Err(error),
         };
-        let look_again = writers::hold_growing_files(lake, &backlog.zone, &mut files)?;
+        let dialect = dialect_of(definition.settings.source);
+        let look_again = match dialect.is_own_log() {
+            true => None,
+            false => writers::hold_growing_files(lake, &backlog.zone, &mut files)?,
+        };
+        if dialect.is_own_log() && ledger.len() >= MIN_ENTRIES_TO_FORGET {
+            let applied = ledger.iter().filter(|(_, entry)| entry.state.is_applied());
+            let older = applied.rev().skip(1).map(|(name, _)| name);
+            backlog
+                .forgettable
+                .extend(older.filter(|it| !contents.files.contains_key(*it)).cloned());
+        }
         if backlog.count > 0 && !contents.came_at_once {
             files = settle(&backlog.zone, table, &contents, files)?;
         }
         files.retain(|file| file.object.size_bytes > 0 || !file.ready);
         (backlog.files, backlog.hold) = order::next(&definition.settings, files, &contents, ledger);
+        let alter = backlog.files.iter().position(|file| dialect.alters_table(&file.name));
+        if let Some(length) = alter.map(|at| at.max(1)).filter(|it| *it < backlog.files.len()) {
+            backlog.files.truncate(length);
+            (backlog.hold, backlog.is_cut) = (None, true);
+        }
         backlog.look_again =
             look_again.filter(|_| matches!(backlog.hold, Some(Hold::StillWritten(_))));
         backlog.definition = Some(definition);
         Ok(backlog)
+    }
+
+    /// The file that is next, if it alters the table.
+    pub fn next_alter(&self) -> Option<&Waiting> {
+        let dialect = dialect_of(self.definition.as_ref()?.settings.source);
+        self.files.first().filter(|file| dialect.alters_table(&file.name))
     }
 }
 

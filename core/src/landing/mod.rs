@@ -1,8 +1,9 @@
 //! The landing zone: what is waiting in it, in which order, and the lease on a table.
 //!
-//! Nothing here writes to the landing zone, but for `expire` under a landing retention.
+//! Nothing here writes to the landing zone, but to delete files that are applied.
 //! `docs/landing.md` has the rules as a user sees them.
 
+mod alter_file;
 mod backlog;
 mod contents;
 mod dialect;
@@ -21,6 +22,7 @@ mod waiting;
 mod writers;
 mod zone;
 
+pub(crate) use alter_file::read_alter;
 pub(crate) use backlog::{Backlog, waiting_names};
 pub use contents::Stamp;
 pub(crate) use contents::{
@@ -32,7 +34,7 @@ pub(crate) use hold::Hold;
 pub use lease::Lease;
 pub(crate) use overview::Overview;
 pub(crate) use retention::{AppliedFile, applied_before};
-pub(crate) use settings::{NO_KEY, configure};
+pub(crate) use settings::{NO_KEY, configure, configure_from};
 pub(crate) use settings_file::flatten;
 pub(crate) use settled::Settled;
 pub(crate) use stored_lease::StoredLease;

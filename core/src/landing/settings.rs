@@ -33,6 +33,18 @@ pub fn configure(
     head: Option<&Head>,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Definition>> {
+    let definition = head.map(|head| head.definition().clone()).unwrap_or_default();
+    configure_from(lake, (zone, contents), (table, head), definition, warnings)
+}
+
+/// As [`configure`], where a new table starts out as `definition`.
+pub fn configure_from(
+    lake: &Lake,
+    (zone, contents): (&Zone, &Contents),
+    (table, head): (&Table, Option<&Head>),
+    mut definition: Definition,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Definition>> {
     if let Some(clash) = &contents.clash {
         return Err(clash.clone());
     }
@@ -61,7 +73,6 @@ pub fn configure(
         };
         given.extend(settings.into_iter().map(|(name, value)| (name, Given { value, file })));
     }
-    let mut definition = head.map(|head| head.definition().clone()).unwrap_or_default();
     let producers = contents.aside.iter().find(|(name, _)| is_metadata_file(name));
     let metadata = producers.map(|(_, file)| file);
     if let Some((name, file)) = producers {

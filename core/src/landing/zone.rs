@@ -143,6 +143,18 @@ impl Zone {
         self.list_expecting(table, &table.folder())
     }
 
+    /// As [`Self::list`], with the settings files of the root and the schema even if no file waits.
+    pub(crate) fn list_with_defaults(&self, table: &TableName, folder: &str) -> Result<Contents> {
+        let mut contents = self.list_expecting(table, folder)?;
+        if contents.listed.folder.is_none() {
+            let (schema, _) = folder.split_once('/').unwrap_or_default();
+            for path in [SETTINGS_FILE.to_owned(), format!("{schema}/{SETTINGS_FILE}")] {
+                contents.defaults.extend(self.store.head(&path)?);
+            }
+        }
+        Ok(contents)
+    }
+
     /// Finds the table's folders, and lists them. The `likely` one is listed beside the search.
     pub(crate) fn list_expecting(&self, table: &TableName, likely: &str) -> Result<Contents> {
         let folds_to = |folder: &str, part| !is_ignored(folder) && TableName::fold(folder) == part;

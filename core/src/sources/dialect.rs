@@ -24,6 +24,12 @@ pub enum Role {
     OldKey(String),
     /// Where it is not absent, the row had the key that a delete with the same position has.
     MovedIn,
+    /// It gives the time at which the source made each change, which only history keeps.
+    CommitTime,
+    /// Where it is true, the cell of this column keeps its stored value.
+    Unchanged(String),
+    /// It gives this column's values, which the producer has hashed already.
+    Hashed(String),
 }
 
 /// A table's landing folder, as one listing found it.
@@ -97,6 +103,17 @@ pub trait Dialect: Sync {
     /// several steps each read a piece of a backlog.
     fn has_independent_files(&self) -> bool {
         true
+    }
+
+    /// Whether the files are a log that Lakewright itself writes. Each appears whole, under a higher
+    /// name than all before it, and is of no use once it has been applied.
+    fn is_own_log(&self) -> bool {
+        false
+    }
+
+    /// Whether a file of this name has no rows, but an [`Alter`](crate::config::Alter) to carry out.
+    fn alters_table(&self, _name: &str) -> bool {
+        false
     }
 
     /// Whether a file of this name starts a copy of the whole source table.

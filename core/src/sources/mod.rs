@@ -14,6 +14,7 @@ mod name_order;
 mod native;
 mod op;
 mod registry;
+pub(crate) mod replica;
 mod settings;
 
 pub(crate) use change_file::{ChangeFile, base_name};

@@ -8,15 +8,17 @@ use super::dms::Dms;
 use super::fabric::Fabric;
 use super::fivetran::Fivetran;
 use super::native::Native;
+use super::replica::Replica;
 use crate::Result;
 use crate::config::Source;
 
-pub(super) const DIALECTS: [(Source, &dyn Dialect); 5] = [
+pub(super) const DIALECTS: [(Source, &dyn Dialect); 6] = [
     (Source::Native, &Native),
     (Source::Dms, &Dms),
     (Source::Debezium, &Debezium),
     (Source::Fivetran, &Fivetran),
     (Source::Fabric, &Fabric),
+    (Source::Replica, &Replica),
 ];
 
 pub fn dialect_of(source: Source) -> &'static dyn Dialect {

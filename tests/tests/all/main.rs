@@ -25,6 +25,7 @@ mod pruning;
 mod query;
 mod readings;
 mod release;
+mod replicate;
 mod requests;
 mod secrets;
 mod simulation;

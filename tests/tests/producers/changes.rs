@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cell::Kind;
+use lakewright_tests::cell::Kind;
 use crate::database::{Database, Engine};
 use crate::debezium::{Debezium, Properties, WITH_SCHEMA, WITHOUT_SCHEMA};
 use crate::recording::Recording;

@@ -1,6 +1,6 @@
 //! A column of the table of every type: its values, and what is expected of them.
 
-use crate::cell::Kind;
+use lakewright_tests::cell::Kind;
 
 /// The connector's settings that decide how values are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

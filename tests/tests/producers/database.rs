@@ -2,16 +2,14 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use lakewright_tests::tools::{Daemon, isolate, tool};
+use lakewright_tests::postgres;
+use lakewright_tests::tools::{Daemon, is_root, isolate, succeed, tool};
 
 /// The name of the test's database, of its user, and that user's password.
 pub const NAME: &str = "shop";
-const NOBODY: u32 = 65534;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -27,7 +25,7 @@ pub struct Database {
 impl Database {
     pub fn start(engine: Engine) -> Self {
         let prepare = match engine {
-            Engine::Postgres => prepare_postgres,
+            Engine::Postgres => postgres::prepare,
             Engine::MySql => prepare_mysql,
         };
         let is_ready = |port| client(engine, port).output().unwrap().status.success();
@@ -117,26 +115,6 @@ fn client(engine: Engine, port: u16) -> Command {
     command
 }
 
-fn prepare_postgres(server: &mut Command, folder: &Path, port: u16) {
-    // For root, it is a link to a folder that every user can enter.
-    let prefix = tool("postgresql").canonicalize().unwrap();
-    let mut initdb = Command::new(prefix.join("bin/initdb"));
-    // PostgreSQL does not run as root.
-    if is_root(folder) {
-        chown(folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        initdb.uid(NOBODY).gid(NOBODY);
-        server.uid(NOBODY).gid(NOBODY);
-    }
-    isolate(&mut initdb, folder).args(["--pgdata=data", "--username=shop", "--no-sync"]);
-    succeed(initdb.args(["--auth=trust", "--encoding=UTF8", "--locale=C", "--set=timezone=UTC"]));
-
-    server.arg(prefix.join("bin/postgres")).args(["-D", "data", &format!("--port={port}")]);
-    server.args(["--listen_addresses=127.0.0.1", "--unix_socket_directories="]);
-    server.args(["--wal_level=logical", "--fsync=off", "--autovacuum=off"]);
-    // The immediate shutdown, which also ends the backends and frees the shared memory.
-    server.env("STOP_SIGNAL", "QUIT");
-}
-
 fn prepare_mysql(server: &mut Command, folder: &Path, port: u16) {
     let mysqld = tool("mysql/bin/mysqld");
     let mut options = vec![
@@ -162,12 +140,3 @@ fn prepare_mysql(server: &mut Command, folder: &Path, port: u16) {
     server.arg("--sql-mode=STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES");
 }
 
-fn is_root(own_folder: &Path) -> bool {
-    own_folder.metadata().unwrap().uid() == 0
-}
-
-#[track_caller]
-fn succeed(command: &mut Command) {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-}

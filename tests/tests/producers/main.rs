@@ -4,7 +4,6 @@
 //! Each test changes a database, applies the events that Debezium sends, and compares every cell
 //! of both formats with what the database's own client prints.
 
-mod cell;
 mod changes;
 mod column;
 mod database;

@@ -1,6 +1,6 @@
 //! PostgreSQL's types, with their extreme and special values.
 
-use crate::cell::Kind::*;
+use lakewright_tests::cell::Kind::*;
 use crate::column::{Column, Encoding, Phase, column};
 
 pub const TYPES: &str = "

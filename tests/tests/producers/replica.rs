@@ -8,7 +8,7 @@ use arrow::compute::{filter_record_batch, not};
 use lakewright_tests::cli::Cli;
 use lakewright_tests::readers::TableReader;
 
-use crate::cell::{self, Kind};
+use lakewright_tests::cell::{self, Kind};
 use crate::database::Database;
 
 const TABLE: &str = "shop.replica";

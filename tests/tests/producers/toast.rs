@@ -1,7 +1,7 @@
 //! PostgreSQL leaves a large value out of the log when an update does not change it. Debezium
 //! sends a placeholder there, which it spells differently for each type.
 
-use crate::cell::Kind::{self, Binary, Json, Text};
+use lakewright_tests::cell::Kind::{self, Binary, Json, Text};
 use crate::database::{Database, Engine};
 use crate::debezium::{Debezium, WITH_SCHEMA, WITHOUT_SCHEMA};
 use crate::recording::Recording;

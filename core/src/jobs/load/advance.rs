@@ -34,7 +34,8 @@ pub enum Advance {
 
 /// If the load is refused, the backlog is left with no file that may be applied, and its hold says why.
 pub fn advance(context: &Context, backlog: &mut Backlog) -> Result<Advance> {
-    let Some(stored) = &backlog.definition else { return Ok(Advance::NoLoad) };
+    let stored = backlog.definition.as_ref().filter(|_| backlog.next_alter().is_none());
+    let Some(stored) = stored else { return Ok(Advance::NoLoad) };
     let Some(files) = loadable(context, stored, &backlog.files) else { return Ok(Advance::NoLoad) };
     let folder = LoadFolder::of(context.lake, &context.plan_id);
     let Some((pointer, round)) = current(&folder, stored, files)? else {
