@@ -78,7 +78,9 @@ impl Lake {
             let mut apply =
                 Apply { op, replace, batch_id, settings: settings.into(), ..Apply::default() };
             match input.into() {
-                Input::Files(files) => apply.files = files,
+                Input::Files(files) => {
+                    (apply.files, apply.command) = (files, Some(lake.host.new_id()))
+                }
                 Input::Arrow(stream) => {
                     apply.streams.push(ArrowInput::spool(&lake.host, STREAM_NAME, stream)?);
                 }

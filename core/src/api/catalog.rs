@@ -101,6 +101,22 @@ impl Lake {
         Ok(Server { url, warnings, listener, router })
     }
 
+    /// The REST catalog, for a cloud function. It has the status page and the metrics only if the variable
+    /// `LAKEWRIGHT_STATUS_PAGE` is `true`.
+    pub fn function_router(
+        &self,
+        report: impl Fn(&Error) + Send + Sync + 'static,
+    ) -> Result<Router> {
+        let has_pages = self.options.first(&["LAKEWRIGHT_STATUS_PAGE"]) == Some("true");
+        let pages = has_pages.then(|| StatusPages::new(self.clone())).transpose()?;
+        catalog::router_with(
+            self.clone(),
+            Exposure::Function,
+            report,
+            pages.map(|it| Box::new(it) as _),
+        )
+    }
+
     /// Makes a client of the REST catalog. `name` is its OAuth client id.
     pub fn create_client(&self, name: &str, options: &ClientOptions) -> Result<NewClient> {
         let lake = &self.reopened();

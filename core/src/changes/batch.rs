@@ -1,5 +1,6 @@
-//! A batch of change files, read twice: once to settle the table's types, then for its rows.
+//! A batch of change files: surveyed to settle the table's types, then read for its rows.
 
+use std::cmp::Ordering;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -10,12 +11,13 @@ use super::evolve::evolve;
 use super::judge::BadRow;
 use super::moves::Completions;
 use super::reader::{Input, Reader, RowPlace, Selection, StoredRows};
-use super::survey::{Survey, SurveyedFile, unused_path_column};
+use super::survey::{Survey, unused_path_column};
+use super::surveyed::SurveyedFile;
 use super::truncate::{Expansion, Truncates, positions, require_columns};
 use super::{Changes, MergeRules, Sorter, full_load};
 use crate::config::Definition;
 use crate::datafile::{Keys, Physical};
-use crate::formats::Scratch;
+use crate::formats::{Cursor, Extent, Format, Presumption, Scratch, Span};
 use crate::host::{Host, Progress};
 use crate::schema::{Column, FieldId, Origin, Type, column_key};
 use crate::sources::{ChangeFile, Context, Feed, Op, POSITION_TYPE, Reach, Request};
@@ -69,6 +71,13 @@ impl Batch {
         let table = Arc::new(Table::new(stored, &request)?);
         let (mut context, mut feeds) = (Context::new(host, &table.definition, request), Vec::new());
         let opened = table.dialect.open_batch(&mut context, files, &mut feeds);
+        // Truncates and moves read only some of the rows, or read them out of turn.
+        if matches!(request.extent, Extent::Presumed(_))
+            && (feeds.iter().any(|feed| !feed.truncates.is_empty() || feed.moves_unchanged_cells)
+                || (request.replaces && table.definition.settings.keep_history))
+        {
+            context.request.extent = Extent::Whole;
+        }
         let mut encrypted = std::mem::take(&mut context.encrypted);
         // Any part of a file may hold a value that is to be hashed, so no message quotes one.
         encrypted.extend(files.iter().filter(|_| table.hasher.is_some()).map(|it| it.name.clone()));
@@ -127,6 +136,7 @@ impl Batch {
             let survey = Survey {
                 host,
                 file,
+                extent: request.extent,
                 is_encrypted,
                 default_op,
                 delimiter,
@@ -167,6 +177,11 @@ impl Batch {
             });
         }
         let mut definition = evolve(&mut columns, stored, good_rows(&inputs), &mut warnings);
+        let mut presumed =
+            inputs.iter().map(|input| &input.surveyed).filter(|it| it.rest.is_some());
+        if presumed.any(|file| may_move_kept_cells || !file.can_be_checked(&columns)) {
+            return Err(Presumption::broken());
+        }
         definition.settings.source_state = state;
         let rules = MergeRules::of_changes(&definition)?;
         if request.replaces && rules.history.is_some() {
@@ -195,9 +210,16 @@ impl Batch {
         &self.warnings
     }
 
-    /// Without the bad ones, but with those that a truncate removes.
+    /// Without the bad ones, but with those that a truncate removes. Presumed rows are estimated.
     pub fn rows(&self) -> u64 {
         good_rows(&self.reader.inputs)
+    }
+
+    /// Of the first file that has rows: its format, where its survey ended, and the spans that showed
+    /// something new about its columns.
+    pub fn first_file(&self) -> Option<(&dyn Format, Cursor, &[Span])> {
+        let SurveyedFile { rows, end, lessons, .. } = &self.reader.inputs.first()?.surveyed;
+        Some((&**rows, *end, lessons))
     }
 
     /// What the unpacked files take on the scratch disk.
@@ -231,6 +253,11 @@ impl Batch {
     /// Whether messages must leave out the values of some file.
     pub fn is_encrypted(&self) -> bool {
         self.reader.inputs.iter().any(|input| input.is_encrypted)
+    }
+
+    /// Whether [`Self::read_full_load_keys`] has a file to read.
+    pub fn has_full_load(&self) -> bool {
+        full_load::inputs(&self.reader).next().is_some()
     }
 
     /// Hands on the keys of the files in which no key may come twice, since they are of a full load.
@@ -284,12 +311,17 @@ impl Batch {
         tracing::debug!(is_sorted, by_position, "reading the batch");
         host.report(Progress::Begin { phase: "Reading", total: self.rows() });
         if is_sorted {
+            let is_presumed = self.reader.inputs.iter().any(|input| input.surveyed.rest.is_some());
+            let mut last_key = Vec::new();
             return self.read_places(
                 host,
                 Wanted::All,
                 self.start()..RowPlace::END,
                 &completions,
                 &mut |changes| {
+                    if is_presumed && !self.stays_sorted(&mut last_key, &changes)? {
+                        return Err(Presumption::broken());
+                    }
                     advance(&changes);
                     sink(changes).map(ControlFlow::Continue)
                 },
@@ -327,32 +359,37 @@ impl Batch {
         }
         let _span = tracing::info_span!("sort").entered();
         host.report(Progress::Begin { phase: "Sorting", total: self.rows() });
-        sorter.finish()?.try_for_each(|changes| {
-            let mut changes = changes?;
+        sorter.finish_into(host, &mut |mut changes| {
             changes.columns.truncate(width);
             advance(&changes);
             sink(changes)
         })
     }
 
-    /// Reads only the key columns, and stops at the first key out of order.
+    /// Reads only the key columns of the surveyed rows, and stops at the first key out of order.
     fn is_sorted(&self, host: &Host) -> Result<bool> {
-        let (mut last, mut is_sorted) = (Vec::new(), true);
-        self.read(host, Wanted::Key, &mut |changes| {
-            let keys = Keys::new(&self.rules.key, &changes.columns)?;
-            let rows = (0..keys.len()).map(|row| keys.get(row));
-            is_sorted = [&last[..]].into_iter().chain(rows).is_sorted();
-            keys.get(keys.len() - 1).clone_into(&mut last);
+        let (mut last_key, mut is_sorted) = (Vec::new(), true);
+        let places = self.start()..RowPlace::END;
+        let selection = Selection { places, only_surveyed: true, ..Selection::all(Wanted::Key) };
+        self.reader.read(host, &selection, &mut |chunk| {
+            let (changes, _) = Completions::default().apply(&self.rules, chunk)?;
+            is_sorted = self.stays_sorted(&mut last_key, &changes)?;
             Ok(if is_sorted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
+        Ok(is_sorted)
+    }
+
+    /// Whether no key of `changes` is below the one before it. Their last becomes the `last_key`.
+    fn stays_sorted(&self, last_key: &mut Vec<u8>, changes: &Changes) -> Result<bool> {
+        let keys = Keys::new(&self.rules.key, &changes.columns)?;
+        let is_sorted = **last_key <= *keys.get(0) && keys.steps().all(Ordering::is_le);
+        keys.get(keys.len() - 1).clone_into(last_key);
         Ok(is_sorted)
     }
 }
 
 fn good_rows(inputs: &[Input]) -> u64 {
-    let rows =
-        inputs.iter().map(|input| input.surveyed.row_count - input.surveyed.skipped.len() as u64);
-    rows.fold(0, u64::saturating_add)
+    inputs.iter().map(|input| input.surveyed.good_rows()).fold(0, u64::saturating_add)
 }
 
 /// Whether the column of this name is the `order_by`, and holds times.

@@ -67,6 +67,14 @@ impl Bindings {
         self.by_index.iter().chain(self.by_name.values()).map(|binding| binding.target)
     }
 
+    /// The slots that the file's values go to.
+    pub fn slots(&self) -> impl Iterator<Item = usize> {
+        self.targets().filter_map(|target| match target {
+            Target::Slot(slot) | Target::OldKey(slot) => Some(slot),
+            _ => None,
+        })
+    }
+
     pub fn has(&self, target: Target) -> bool {
         self.targets().any(|other| other == target)
     }

@@ -125,6 +125,18 @@ impl Table {
     }
 }
 
+impl Seen {
+    /// Whether both give the same type and the same warnings. The digits that they have met may differ.
+    pub fn has_same_outcome(&self, other: &Self) -> bool {
+        let outcome = |seen: &Self| {
+            let (base, ty) = (seen.inference.base(), seen.inference.ty());
+            let has_empty_string = seen.has_empty_string && ty.is_none();
+            (base, ty, Self { inference: Inference::default(), has_empty_string, ..*seen })
+        };
+        outcome(self) == outcome(other)
+    }
+}
+
 impl Slot {
     pub fn ty(&self) -> Option<Type> {
         self.seen.inference.ty()

@@ -8,12 +8,13 @@ use arrow::array::{
 };
 use arrow::datatypes::Decimal128Type;
 
-use super::Changes;
 use super::advice::{misfit, misplaced_marker, null_key};
 use super::binding::{Binding, Bindings, Target};
 use super::cells::{CellReader, Meaning, as_text, natural_values};
 use super::change::KeptBuilder;
 use super::columns::{Columns, Slot};
+use super::observe::Observer;
+use super::{Changes, plain};
 use crate::Result;
 use crate::formats::{
     Column, Fault, Field, InputFile, Kind, RowBatch, TextArray, Unfit, ValueType, Values,
@@ -55,6 +56,8 @@ pub(super) struct Decoder<'a> {
     /// The bitmap of an update that gives only its key.
     all_kept: Vec<u8>,
     only_deletes: bool,
+    /// Whether the survey has not seen the rows, so that they must be checked here.
+    checks_values: bool,
 }
 
 /// What the columns of one batch share.
@@ -80,7 +83,21 @@ impl<'a> Decoder<'a> {
             all_kept[position / 8] |= 1 << (position % 8);
         }
         let only_deletes = bindings.default_op == Op::Delete && !bindings.has(Target::Op);
-        Self { file, bindings, columns, schema, wanted, all_kept, only_deletes }
+        Self {
+            file,
+            bindings,
+            columns,
+            schema,
+            wanted,
+            all_kept,
+            only_deletes,
+            checks_values: false,
+        }
+    }
+
+    /// Has it refuse a value that would have changed the survey's outcome.
+    pub fn checking_values(self) -> Self {
+        Self { checks_values: true, ..self }
     }
 
     /// Whether a field is to be read. A field that the survey did not see is, to show that the file changed.
@@ -183,10 +200,29 @@ impl<'a> Decoder<'a> {
         let reader = CellReader::new(&self.columns.table, slot, &column.field, binding.numbers);
         let skips_deletes = rows.deletes.is_some() && !(is_own && slot.is_read_in_deletes());
         let cells = ColumnDecoder { decoder: self, reader, slot, position, skips_deletes };
-        let array = match (&column.values, &column.field.value_type) {
-            (Values::Text(text), _) => cells.text(rows, text)?,
-            (Values::Typed(array), Some(value_type)) => cells.typed(rows, value_type, array)?,
-            (Values::Typed(array), None) => array.clone(),
+        let table = &*self.columns.table;
+        let plain = match &column.values {
+            Values::Text(text) if !skips_deletes && rows.updates.is_empty() => {
+                plain::decode(table, slot, (&column.field, binding.numbers), text)
+            }
+            _ => None,
+        };
+        if self.checks_values && plain.is_none() {
+            let (mut copy, skip) = (slot.clone(), rows.deletes.as_ref().filter(|_| skips_deletes));
+            Observer { table, slot: &mut copy, numbers: binding.numbers, skip }
+                .observe(column, None)?;
+            if !copy.seen.has_same_outcome(&slot.seen) {
+                return Err(Unfit {
+                    row: 0,
+                    fault: Fault::new("it is not as it was presumed to be"),
+                });
+            }
+        }
+        let array = match (plain, &column.values, &column.field.value_type) {
+            (Some(array), ..) => array,
+            (_, Values::Text(text), _) => cells.text(rows, text)?,
+            (_, Values::Typed(array), Some(value_type)) => cells.typed(rows, value_type, array)?,
+            (_, Values::Typed(array), None) => array.clone(),
         };
         if array.logical_null_count() == array.len() {
             Ok(Arc::new(NullArray::new(array.len())))

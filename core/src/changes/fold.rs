@@ -70,9 +70,7 @@ impl<'a> Fold<'a> {
 
     /// Folding again after more changes of a key arrive gives the row that folding all at once would.
     fn fold(&self, block: Keyed) -> Result<Keyed> {
-        if self.rules.history.is_some()
-            || block.groups(0..block.len()).all(|group| group.len() == 1)
-        {
+        if self.rules.history.is_some() || block.keys.rise() {
             return Ok(block);
         }
         let orders = self.rules.orders(&block.changes.columns)?;

@@ -1,7 +1,8 @@
 //! Change files in; each key's net change out.
 //!
-//! A [`Batch`] reads its files twice. The survey settles the table's columns and types, and judges
-//! each row. The second pass decodes the rows as [`Changes`]. [`Sorter`] then brings a key's changes
+//! A [`Batch`] first surveys its files, which settles the table's columns and types, and judges each
+//! row. It then decodes the rows as [`Changes`]. Of a large text file it may survey only the start,
+//! and check the other rows as it decodes them. [`Sorter`] brings a key's changes
 //! together, [`Fold`] drops those that a later one overrides, and [`Replay`] plays what is left
 //! against the stored row, or against none.
 
@@ -21,11 +22,15 @@ mod moves;
 mod numbers;
 mod observe;
 mod overwritten;
+mod plain;
+mod presumed;
 mod reader;
 mod replay;
 mod rules;
 mod sorting;
 mod survey;
+mod survey_rows;
+mod surveyed;
 #[cfg(test)]
 mod tests;
 mod truncate;

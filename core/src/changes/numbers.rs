@@ -34,9 +34,11 @@ struct Votes {
 }
 
 /// Sets the format of each column's numbers. `delimiter` is given if they may be in any country's.
+/// The survey of one part of a file is refused if this takes all rows.
 pub(super) fn detect(
     rows: &dyn Format,
     delimiter: Option<u8>,
+    is_part: bool,
     columns: &Columns,
     bindings: &mut Bindings,
 ) -> Result<()> {
@@ -50,8 +52,12 @@ pub(super) fn detect(
     }
     // Semicolons suggest a country where 1.234 is more than a thousand.
     let semicolons = set.is_none() && delimiter == Some(b';');
+    let vote_of_all = || match is_part {
+        true => Err(rows.file().refuse("its decimal mark cannot be found in parts")),
+        false => vote(rows, u64::MAX, columns, bindings),
+    };
     let mut votes =
-        vote(rows, if semicolons { u64::MAX } else { SAMPLE_BYTES }, columns, bindings)?;
+        if semicolons { vote_of_all()? } else { vote(rows, SAMPLE_BYTES, columns, bindings)? };
     let takes_commas = delimiter != Some(b',');
     let shows = |votes: &[Votes]| {
         let any = |test: fn(&Votes) -> bool| votes.iter().any(|it| !it.has_text && test(it));
@@ -61,7 +67,7 @@ pub(super) fn detect(
         )
     };
     if set.is_none() && !semicolons && shows(&votes) != (false, false) {
-        votes = vote(rows, u64::MAX, columns, bindings)?;
+        votes = vote_of_all()?;
     }
     let (file_has_comma, file_has_point) = shows(&votes);
     let mut guessed = Vec::new();

@@ -1,7 +1,7 @@
 //! Reads a surveyed batch's rows, in the order of its files and on all cores.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, StringArray};
 use arrow::datatypes::Decimal128Type;
@@ -9,11 +9,13 @@ use arrow::datatypes::Decimal128Type;
 use super::binding::Target;
 use super::columns::Columns;
 use super::decode::{Decoded, Decoder, Wanted};
-use super::survey::{Segment, SurveyedFile};
+use super::presumed::RestPass;
+use super::surveyed::{Segment, SurveyedFile};
 use crate::config::Definition;
 use crate::datafile::KeyRange;
 use crate::formats::lanes::{LANE_BYTES, in_parallel, lanes};
-use crate::formats::{RowBatch, Values};
+use crate::formats::segment::Segments;
+use crate::formats::{RowBatch, Span, Values};
 use crate::host::Host;
 use crate::schema::{Column, Type, cast};
 use crate::{Error, Result};
@@ -59,11 +61,19 @@ pub(super) struct Selection {
     pub with_positions: bool,
     /// Only the file with this number.
     pub file: Option<usize>,
+    /// Leaves out the rows that the survey has not seen.
+    pub only_surveyed: bool,
 }
 
 impl Selection {
     pub fn all(wanted: Wanted) -> Self {
-        Self { wanted, places: RowPlace::FIRST..RowPlace::END, with_positions: false, file: None }
+        Self {
+            wanted,
+            places: RowPlace::FIRST..RowPlace::END,
+            with_positions: false,
+            file: None,
+            only_surveyed: false,
+        }
     }
 }
 
@@ -109,27 +119,7 @@ impl Reader {
             }
             Ok(())
         };
-        if host.threads <= 1 {
-            return read_all(sink);
-        }
-        std::thread::scope(|scope| {
-            let (sender, chunks) = mpsc::sync_channel(2 * lanes(host));
-            scope.spawn(move || {
-                let mut send = |chunk| {
-                    Ok(sender.send(Ok(chunk)).map_or(ControlFlow::Break(()), ControlFlow::Continue))
-                };
-                if let Err(error) = read_all(&mut send) {
-                    // If the sink has stopped, it never asked for the rows at fault.
-                    let _ = sender.send(Err(error));
-                }
-            });
-            for chunk in chunks {
-                if sink(chunk?)?.is_break() {
-                    break;
-                }
-            }
-            Ok(())
-        })
+        host.pipeline(2 * lanes(host), read_all, sink)
     }
 
     fn read_file(
@@ -176,7 +166,48 @@ impl Reader {
                 }
             }
         }
+        if input.surveyed.rest.is_none() || selection.only_surveyed {
+            return Ok(ControlFlow::Continue(()));
+        }
+        self.read_rest(host, input, &decoder.checking_values(), selection, sink)
+    }
+
+    /// A batch that presumes has no truncate and no bad row, so every row is selected.
+    fn read_rest(
+        &self,
+        host: &Host,
+        input: &Input,
+        decoder: &Decoder,
+        selection: &Selection,
+        sink: Sink,
+    ) -> Result<ControlFlow<()>> {
+        let SurveyedFile { rows, end, row_count, .. } = &input.surveyed;
+        let mut pass = RestPass {
+            rows: &**rows,
+            is_read: &|field| decoder.reads(field, selection.with_positions),
+            decode: &|batch| self.decode(input, decoder, batch),
+            counts_blank_rows: !self.columns.table.has_key(),
+        };
+        let mut segments = Segments::new(Span { from: *end, ..Span::WHOLE }, lanes(host));
+        let mut numbers = *row_count..;
+        while let Some((_, all)) = segments.next(&mut pass)? {
+            for decoded in all {
+                let rows = numbers.by_ref().take(decoded.changes.len()).collect();
+                if sink(Chunk { file: input.number, rows, decoded })?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+        }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn decode(&self, input: &Input, decoder: &Decoder, batch: RowBatch) -> Result<Decoded> {
+        let mut decoded = decoder.decode(batch)?;
+        if let Some(order) = self.definition.order_position()?.filter(|_| input.ranks_first) {
+            let (ty, rows) = (self.definition.schema.columns[order].ty, decoded.changes.len());
+            decoded.changes.columns[order] = earliest_times(ty, rows)?;
+        }
+        Ok(decoded)
     }
 
     fn read_segment(
@@ -202,11 +233,7 @@ impl Reader {
             if rows.is_empty() {
                 continue;
             }
-            let mut decoded = decoder.decode(batch)?;
-            if let Some(order) = self.definition.order_position()?.filter(|_| input.ranks_first) {
-                decoded.changes.columns[order] =
-                    earliest_times(self.definition.schema.columns[order].ty, rows.len())?;
-            }
+            let decoded = self.decode(input, decoder, batch)?;
             if sink(Chunk { file: input.number, rows, decoded })?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }

@@ -1,5 +1,7 @@
 //! Sorts changes by their table's key.
 
+use std::ops::ControlFlow;
+
 use super::block::{from_columns, into_columns};
 use super::{Changes, MergeRules};
 use crate::Result;
@@ -23,6 +25,26 @@ impl<'a> Sorter<'a> {
 
     pub fn finish(self) -> Result<Run<'a>> {
         self.0.finish().map(as_changes)
+    }
+
+    /// Hands the sorted changes to `sink`, while another thread gets the next ones ready.
+    pub fn finish_into(
+        self,
+        host: &Host,
+        sink: &mut dyn FnMut(Changes) -> Result<()>,
+    ) -> Result<()> {
+        const BLOCKS_AHEAD: usize = 4;
+        let produce = |send: &mut dyn FnMut(Changes) -> Result<ControlFlow<()>>| {
+            for changes in self.finish()? {
+                if send(changes?)?.is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        host.pipeline(BLOCKS_AHEAD, produce, &mut |changes| {
+            sink(changes).map(ControlFlow::Continue)
+        })
     }
 }
 

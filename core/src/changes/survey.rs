@@ -4,41 +4,24 @@ use std::sync::Arc;
 
 use super::binding::{Bindings, Target};
 use super::cells::natural_type;
-use super::columns::{Columns, Slot};
+use super::columns::Columns;
 use super::judge::{BadRow, Judge};
 use super::numbers;
-use super::observe::{Need, may_be_cut, need};
+use super::observe::{Need, need};
+use super::survey_rows::Surveying;
+use super::surveyed::{Rest, SurveyedFile};
 use crate::Result;
 use crate::error::message;
 use crate::formats::lanes::lanes;
-use crate::formats::segment::{self, Pass};
-use crate::formats::{Cursor, Fault, Field, Format, Kind, Span};
+use crate::formats::{Extent, Fault, Field, Format, Kind, Span};
 use crate::host::Host;
 use crate::schema::{column_key, shown};
 use crate::sources::{ChangeFile, Op};
 
-/// What the second pass needs to know of a file.
-pub(super) struct SurveyedFile {
-    pub rows: Box<dyn Format>,
-    pub bindings: Bindings,
-    pub segments: Vec<Segment>,
-    /// With the skipped ones.
-    pub row_count: u64,
-    /// The positions of the bad rows, from 0 and rising.
-    pub skipped: Vec<u64>,
-}
-
-/// Rows that can be read without those before them.
-pub(super) struct Segment {
-    pub span: Span,
-    pub first_row: u64,
-    pub rows: u64,
-    pub size_bytes: u64,
-}
-
 pub(super) struct Survey<'a> {
     pub host: &'a Host,
     pub file: &'a ChangeFile,
+    pub extent: Extent<'a>,
     pub is_encrypted: bool,
     pub default_op: Op,
     /// That of a CSV file whose numbers may be in any country's format.
@@ -50,6 +33,10 @@ pub(super) struct Survey<'a> {
 impl Survey<'_> {
     /// Gives the columns back with what the file has taught them.
     pub fn run(self, rows: Box<dyn Format>, columns: Columns) -> Result<(SurveyedFile, Columns)> {
+        let is_part = matches!(self.extent, Extent::Part(_));
+        if is_part && rows.end_offset()?.is_none() {
+            return Err(rows.file().refuse("it cannot be read in parts"));
+        }
         let (skips_bad_rows, bindings) = (self.file.skip_bad_rows, Bindings::new(self.default_op));
         let mut judge = Judge {
             file: rows.file(),
@@ -69,19 +56,23 @@ impl Survey<'_> {
             if let Some(fault) = repeated {
                 return Err(judge.file.refuse_for(fault));
             }
-            numbers::detect(&*rows, self.delimiter, &judge.columns, &mut judge.bindings)?;
+            numbers::detect(&*rows, self.delimiter, is_part, &judge.columns, &mut judge.bindings)?;
             learn_from_types(&*rows, header, &mut judge)?;
         }
-        let mut pass =
-            Surveying { rows: &*rows, judge, segments: Vec::new(), tally: Tally::default() };
-        segment::run(&mut pass, if rows.is_divisible() { lanes(self.host) } else { 1 })?;
-        let Surveying { mut judge, segments, tally, .. } = pass;
+        let (segments, lessons, tally) = Default::default();
+        let lanes = if rows.is_divisible() { lanes(self.host) } else { 1 };
+        let mut pass = Surveying { rows: &*rows, lanes, judge, segments, lessons, tally };
+        let (end, estimated_rows) = pass.survey_extent(self.extent)?;
+        let Surveying { mut judge, segments, lessons, tally, .. } = pass;
         let good_rows = tally.rows - tally.bad_rows.len() as u64;
         if header.is_none() && tally.rows > 0 && rows.header().is_none() {
             require_key(&judge, &[])?;
         }
         // Without a key, they could have been meant as rows of NULLs.
         if tally.blank_rows > 0 && !judge.columns.table.has_key() {
+            if is_part {
+                return Err(judge.file.refuse("its blank rows cannot be counted in parts"));
+            }
             judge.bindings.warnings.push(format!("passed over {} blank row(s)", tally.blank_rows));
         }
         let is_bare_header = tally.rows == 0 && self.default_op != Op::Delete;
@@ -95,7 +86,14 @@ impl Survey<'_> {
             .extend(bindings.warnings.drain(..).map(|it| format!("{}: {it}", file.place())));
         let (skipped, bad_rows): (_, Vec<_>) = tally.bad_rows.into_iter().unzip();
         self.bad_rows.extend(bad_rows);
-        Ok((SurveyedFile { rows, bindings, segments, row_count: tally.rows, skipped }, columns))
+        let seen = bindings.slots().map(|slot| (slot, columns.slots[slot].seen));
+        let rest =
+            estimated_rows.map(|estimated_rows| Rest { estimated_rows, seen: seen.collect() });
+        let row_count = tally.rows;
+        Ok((
+            SurveyedFile { rows, bindings, segments, end, lessons, rest, row_count, skipped },
+            columns,
+        ))
     }
 }
 
@@ -158,8 +156,9 @@ fn require_key(judge: &Judge, header: &[Arc<Field>]) -> Result<()> {
 fn learn_from_types(rows: &dyn Format, header: &[Arc<Field>], judge: &mut Judge) -> Result<()> {
     let Judge { file, columns, bindings, .. } = judge;
     let has_one_op =
-        !bindings.has(Target::Op) && !judge.skips_bad_rows && rows.row_count().is_some();
-    judge.writes = has_one_op && rows.row_count() > Some(0) && bindings.default_op != Op::Delete;
+        !bindings.has(Target::Op) && !judge.skips_bad_rows && rows.row_count(Span::WHOLE).is_some();
+    judge.writes =
+        has_one_op && rows.row_count(Span::WHOLE) > Some(0) && bindings.default_op != Op::Delete;
     let table = columns.table.clone();
     for (field, binding) in header.iter().zip(&bindings.by_index) {
         let (Target::Slot(index), Some(value_type)) = (binding.target, &field.value_type) else {
@@ -220,131 +219,5 @@ fn settle_columns(judge: &mut Judge, is_bare_header: bool, has_header: bool) {
             "column {added} is new and {missing} is missing; if one was renamed to the other, use alter --rename"
         );
         judge.bindings.warnings.push(warning);
-    }
-}
-
-/// Most segments teach the survey nothing, and those can be judged side by side.
-struct Surveying<'a> {
-    rows: &'a dyn Format,
-    judge: Judge<'a>,
-    segments: Vec<Segment>,
-    tally: Tally,
-}
-
-#[derive(Default)]
-struct Tally {
-    rows: u64,
-    blank_rows: u64,
-    /// Each with its position among the rows.
-    bad_rows: Vec<(u64, BadRow)>,
-    size_bytes: u64,
-}
-
-/// Whether a field's values may still teach the survey something.
-fn is_open(judge: &Judge, field: &Field) -> bool {
-    let slot = |index: usize| -> &Slot { &judge.columns.slots[index] };
-    match judge.bindings.get(field).map(|binding| binding.target) {
-        Some(Target::Slot(index) | Target::OldKey(index)) => {
-            let is_unread =
-                judge.bindings.default_op == Op::Delete && !slot(index).is_read_in_deletes();
-            let is_unread = is_unread && !judge.bindings.has(Target::Op);
-            !is_unread
-                && (need(field, slot(index)) != Need::Nothing || may_be_cut(field, slot(index)))
-        }
-        _ => false,
-    }
-}
-
-fn is_wanted(judge: &Judge, field: &Field) -> bool {
-    match judge.bindings.get(field).map(|binding| binding.target) {
-        None | Some(Target::Op) => true,
-        Some(Target::Slot(index)) if judge.columns.slots[index].is_read_in_deletes() => true,
-        // Without a header, each row shows which columns it brings.
-        Some(Target::Slot(_) | Target::OldKey(_)) => {
-            judge.skips_bad_rows || field.index.is_none() || is_open(judge, field)
-        }
-        _ => false,
-    }
-}
-
-/// Whether the rest of a file whose rows are counted already can wait for the second pass.
-fn is_settled(judge: &Judge, header: &[Arc<Field>], has_read: bool) -> bool {
-    let is_unwanted = |target| matches!(target, Target::Slot(index) if !judge.columns.slots[index].seen.is_wanted);
-    let may_add = !judge.writes
-        && judge.bindings.has(Target::Op)
-        && judge.bindings.targets().any(is_unwanted);
-    let knows_path = judge.bindings.from_path.is_empty()
-        || (has_read && (judge.writes || !judge.bindings.has(Target::Op)));
-    !judge.skips_bad_rows
-        && !may_add
-        && knows_path
-        && !header.iter().any(|field| is_open(judge, field))
-}
-
-fn survey_span(rows: &dyn Format, judge: &mut Judge, span: Span) -> Result<(Cursor, Tally)> {
-    let (mut tally, header) = (Tally::default(), rows.header().unwrap_or_default());
-    let settled = |judge: &Judge, tally: &Tally| {
-        let rows = rows.row_count().filter(|_| is_settled(judge, header, tally.rows > 0))?;
-        Some((Cursor { ended: true, ..span.from }, Tally { rows, ..Tally::default() }))
-    };
-    if let Some(outcome) = settled(judge, &tally) {
-        return Ok(outcome);
-    }
-    let mut reader = rows.read(span)?;
-    while let Some(batch) = reader.next(&|field| is_wanted(judge, field))? {
-        let (first, count) = (tally.rows, batch.len() as u64);
-        tally
-            .bad_rows
-            .extend(judge.batch(batch)?.into_iter().map(|(row, bad)| (first + row as u64, bad)));
-        tally.rows += count;
-        if let Some(outcome) = settled(judge, &tally) {
-            return Ok(outcome);
-        }
-    }
-    let end = reader.cursor();
-    Ok((
-        end,
-        Tally {
-            blank_rows: reader.blank_rows(),
-            size_bytes: end.offset - span.from.offset,
-            ..tally
-        },
-    ))
-}
-
-impl Pass for Surveying<'_> {
-    type Segment = Tally;
-
-    fn stop(&self, offset: u64) -> Result<u64> {
-        self.rows.next_boundary(offset)
-    }
-
-    /// Judges the rows on a copy. If they were good and changed nothing, the survey need not see them.
-    fn attempt(&self, span: Span) -> Option<(Cursor, Tally)> {
-        let (own, mut copy) = (&self.judge, self.judge.clone());
-        let (end, tally) = survey_span(self.rows, &mut copy, span).ok()?;
-        let is_same = (copy.writes, copy.bindings.count()) == (own.writes, own.bindings.count());
-        (is_same && tally.bad_rows.is_empty() && copy.columns.seen().eq(own.columns.seen()))
-            .then_some((end, tally))
-    }
-
-    fn take(&mut self, span: Span) -> Result<(Cursor, Tally)> {
-        survey_span(self.rows, &mut self.judge, span)
-    }
-
-    fn accept(&mut self, span: Span, tally: Tally) -> Result<()> {
-        let first_row = self.tally.rows;
-        self.segments.push(Segment {
-            span,
-            first_row,
-            rows: tally.rows,
-            size_bytes: tally.size_bytes,
-        });
-        self.tally
-            .bad_rows
-            .extend(tally.bad_rows.into_iter().map(|(row, bad)| (first_row + row, bad)));
-        self.tally.rows += tally.rows;
-        self.tally.blank_rows += tally.blank_rows;
-        Ok(())
     }
 }

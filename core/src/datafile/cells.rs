@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use arrow::array::{Array, AsArray, GenericByteArray};
+use arrow::compute::{filter, is_not_null};
 use arrow::datatypes::{
     ArrowPrimitiveType, ByteArrayType, DataType, Date32Type, Decimal128Type, Float32Type,
     Float64Type, Int32Type, Int64Type, TimestampMicrosecondType, ToByteSlice,
 };
 
-use super::{Physical, Validity, corrupt};
+use super::{Physical, Validity, corrupt, extend_from_span};
 use crate::{Error, Result};
 
-const LENGTH_BYTES: usize = 4;
+pub(super) const LENGTH_BYTES: usize = 4;
 
 /// The values that are not NULL lie end to end, so a run of rows is copied as one run of bytes.
 #[derive(Clone, Debug)]
@@ -102,6 +103,12 @@ impl Cells {
         (self.rank(rows.start)..self.rank(rows.end)).map(|rank| self.value(rank))
     }
 
+    /// Where the width varies: the place of each value, with its length, in the [plain](Self::plain)
+    /// bytes of all rows.
+    pub(super) fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.starts.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
     /// The values of `rows`, end to end.
     pub fn plain(&self, rows: Range<usize>) -> &[u8] {
         &self.data[self.offset(rows.start)..self.offset(rows.end)]
@@ -162,39 +169,32 @@ impl Cells {
         }
         let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
             self.validity.push_run(true, array.len());
-            return self.push_values(array, 0..array.len());
+            return self.push_values(array);
         };
-        let mut done = 0;
-        for (start, end) in nulls.valid_slices() {
-            self.push_nulls(start - done);
-            self.validity.push_run(true, end - start);
-            self.push_values(array, start..end)?;
-            done = end;
-        }
-        self.push_nulls(array.len() - done);
-        Ok(())
+        self.validity.extend_from_arrow(nulls);
+        self.push_values(&filter(array, &is_not_null(array)?)?)
     }
 
-    fn push_values(&mut self, array: &dyn Array, rows: Range<usize>) -> Result<()> {
+    /// The array has no NULL.
+    fn push_values(&mut self, array: &dyn Array) -> Result<()> {
         use {DataType as Arrow, Physical as Stored};
         match (array.data_type(), self.physical) {
             (Arrow::Boolean, Stored::Boolean) => {
-                let values = array.as_boolean();
-                self.data.extend(rows.map(|row| u8::from(values.value(row))));
+                self.data.extend(array.as_boolean().values().iter().map(u8::from));
             }
-            (Arrow::Int32, Stored::Int32) => self.push_native::<Int32Type>(array, rows),
-            (Arrow::Date32, Stored::Int32) => self.push_native::<Date32Type>(array, rows),
-            (Arrow::Int64, Stored::Int64) => self.push_native::<Int64Type>(array, rows),
+            (Arrow::Int32, Stored::Int32) => self.push_native::<Int32Type>(array),
+            (Arrow::Date32, Stored::Int32) => self.push_native::<Date32Type>(array),
+            (Arrow::Int64, Stored::Int64) => self.push_native::<Int64Type>(array),
             (Arrow::Timestamp(arrow::datatypes::TimeUnit::Microsecond, _), Stored::Int64) => {
-                self.push_native::<TimestampMicrosecondType>(array, rows);
+                self.push_native::<TimestampMicrosecondType>(array);
             }
-            (Arrow::Float32, Stored::Float) => self.push_native::<Float32Type>(array, rows),
-            (Arrow::Float64, Stored::Double) => self.push_native::<Float64Type>(array, rows),
+            (Arrow::Float32, Stored::Float) => self.push_native::<Float32Type>(array),
+            (Arrow::Float64, Stored::Double) => self.push_native::<Float64Type>(array),
             (Arrow::Decimal128(..), Stored::Int32 | Stored::Int64 | Stored::FixedLength(_)) => {
-                self.push_decimals(&array.as_primitive::<Decimal128Type>().values()[rows]);
+                self.push_decimals(array.as_primitive::<Decimal128Type>().values());
             }
-            (Arrow::Utf8, Stored::Text) => self.push_slices(array.as_string::<i32>(), rows),
-            (Arrow::Binary, Stored::Binary) => self.push_slices(array.as_binary::<i32>(), rows),
+            (Arrow::Utf8, Stored::Text) => self.push_slices(array.as_string::<i32>()),
+            (Arrow::Binary, Stored::Binary) => self.push_slices(array.as_binary::<i32>()),
             (arrow, stored) => {
                 return Err(Error::failed(format!("{arrow} cannot be stored as {stored:?}")));
             }
@@ -202,9 +202,9 @@ impl Cells {
         Ok(())
     }
 
-    fn push_native<T: ArrowPrimitiveType>(&mut self, array: &dyn Array, rows: Range<usize>) {
+    fn push_native<T: ArrowPrimitiveType>(&mut self, array: &dyn Array) {
         const { assert!(cfg!(target_endian = "little"), "Parquet is little-endian") };
-        self.data.extend_from_slice(array.as_primitive::<T>().values()[rows].to_byte_slice());
+        self.data.extend_from_slice(array.as_primitive::<T>().values().to_byte_slice());
     }
 
     /// The column's precision, checked when the values were read, makes each cast exact.
@@ -213,19 +213,21 @@ impl Cells {
         match self.physical {
             Physical::Int32 => data.extend(values.flat_map(|value| (*value as i32).to_le_bytes())),
             Physical::Int64 => data.extend(values.flat_map(|value| (*value as i64).to_le_bytes())),
+            Physical::FixedLength(16) => data.extend(values.flat_map(|value| value.to_be_bytes())),
             _ => values.for_each(|value| data.extend(&value.to_be_bytes()[16 - self.width..])),
         }
     }
 
-    fn push_slices<T: ByteArrayType<Offset = i32>>(
-        &mut self,
-        array: &GenericByteArray<T>,
-        rows: Range<usize>,
-    ) {
-        self.starts.reserve(rows.len());
-        for ends in array.value_offsets()[rows.start..=rows.end].windows(2) {
-            self.push_value(&array.value_data()[ends[0] as usize..ends[1] as usize]);
-        }
+    fn push_slices<T: ByteArrayType<Offset = i32>>(&mut self, array: &GenericByteArray<T>) {
+        let (offsets, bytes) = (array.value_offsets(), array.value_data());
+        // A local vector keeps its length in a register.
+        let mut data = std::mem::take(&mut self.data);
+        self.starts.extend(offsets.windows(2).map(|ends| {
+            data.extend_from_slice(&(ends[1] - ends[0]).to_le_bytes());
+            extend_from_span(&mut data, bytes, ends[0] as usize..ends[1] as usize);
+            data.len()
+        }));
+        self.data = data;
     }
 
     #[inline]

@@ -1,10 +1,13 @@
 //! A chunk's distinct values, and a hash table from each value to its index.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::cells::LENGTH_BYTES;
+use super::index_cache::{Cache, Key, ShortText};
 use super::rle::Word;
 use super::{Cells, Physical, corrupt};
 use crate::Result;
@@ -41,47 +44,53 @@ impl Dictionary {
         }
         let mut dictionary = Self::new(Cells::new(cells.physical()));
         let (rows, count) = (0..cells.len(), cells.value_count());
-        let plain = cells.plain(rows.clone());
-        // Separate loops for the common widths let the compiler drop the length checks.
+        let (plain, limits) = (cells.plain(rows.clone()), (count, max_entries));
         let indexes = match cells.physical().width() {
-            Some(4) => dictionary.index_all(
-                plain.as_chunks::<4>().0.iter().map(|v| &v[..]),
-                count,
-                max_entries,
-            ),
-            Some(8) => dictionary.index_all(
-                plain.as_chunks::<8>().0.iter().map(|v| &v[..]),
-                count,
-                max_entries,
-            ),
-            _ => dictionary.index_all(cells.values(rows), count, max_entries),
+            Some(4) => dictionary.index_all(fixed_values(plain, u32::from_le_bytes), limits),
+            Some(8) => dictionary.index_all(fixed_values(plain, u64::from_le_bytes), limits),
+            Some(16) => dictionary.index_all(fixed_values(plain, u128::from_be_bytes), limits),
+            Some(_) => dictionary.index_all(cells.values(rows).map(|it| (None::<u32>, it)), limits),
+            None => {
+                let value = |span: Range<usize>| {
+                    (
+                        ShortText::at(plain, span.clone()),
+                        &plain[span.start + LENGTH_BYTES..span.end],
+                    )
+                };
+                dictionary.index_all(cells.spans().map(value), limits)
+            }
         };
         let Some(indexes) = indexes else { return Ok(None) };
         Ok(Some((dictionary, cells.with_values(Physical::Int32, indexes.into_flattened())?)))
     }
 
-    fn index_all<'a>(
+    /// Each value comes with its key in the cache, if it can have one.
+    fn index_all<'a, K: Key>(
         &mut self,
-        values: impl Iterator<Item = &'a [u8]>,
-        count: usize,
-        max_entries: usize,
+        values: impl Iterator<Item = (Option<K>, &'a [u8])>,
+        (count, max_entries): (usize, usize),
     ) -> Option<Vec<Word>> {
-        let mut indexes = Vec::with_capacity(count);
+        let (mut indexes, mut cache) = (vec![Word::default(); count], Cache::new(count));
         self.table.reserve(max_entries.min(TRIAL_ENTRIES), |entry| mix(entry.0));
-        for value in values {
-            let entry_number = match self.find(value) {
-                Some(entry_number) => entry_number,
-                None if self.entries.len() == max_entries || self.is_too_large() => return None,
-                None if self.entries.len() == TRIAL_ENTRIES
-                    && indexes.len() < TRIAL_ENTRIES + TRIAL_REPEATS =>
-                {
-                    return None;
-                }
-                None => self.add(value),
+        for (position, (index, (key, value))) in indexes.iter_mut().zip(values).enumerate() {
+            let mut look_up = || self.find_or_add(value, position, max_entries);
+            let entry_number = match key {
+                Some(key) => cache.get_or(key, look_up)?,
+                None => look_up()?,
             };
-            indexes.push(entry_number.to_le_bytes());
+            *index = entry_number.to_le_bytes();
         }
         Some(indexes)
+    }
+
+    /// `None` if the dictionary is to be given up, at the value that has this `position`.
+    #[inline(never)]
+    fn find_or_add(&mut self, value: &[u8], position: usize, max_entries: usize) -> Option<u32> {
+        self.find(value).or_else(|| {
+            let entries = self.entries.len();
+            let fails_trial = entries == TRIAL_ENTRIES && position < TRIAL_ENTRIES + TRIAL_REPEATS;
+            (entries < max_entries && !self.is_too_large() && !fails_trial).then(|| self.add(value))
+        })
     }
 
     pub fn entries(&self) -> &Cells {
@@ -156,8 +165,46 @@ impl Dictionary {
     }
 }
 
+fn fixed_values<const N: usize, K>(
+    plain: &[u8],
+    key: impl Fn([u8; N]) -> K,
+) -> impl Iterator<Item = (Option<K>, &[u8])> {
+    plain.as_chunks().0.iter().map(move |value| (Some(key(*value)), &value[..]))
+}
+
 #[inline(always)]
 fn mix((bytes, _): Tag) -> u64 {
     let product = u128::from(bytes ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
     product as u64 ^ (product >> 64) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_cache_gives_the_indexes_that_the_table_alone_does(
+            physical in prop::sample::select(vec![
+                Physical::Int32, Physical::Double, Physical::FixedLength(9), Physical::FixedLength(16), Physical::Binary,
+            ]),
+            values in prop::collection::vec("\0{0,2}|a{25,31}[ab]|[a-c]{1,17}", 1..80),
+        ) {
+            let (mut cells, mut alone) = (Cells::new(physical), Dictionary::new(Cells::new(physical)));
+            let mut expected = Vec::new();
+            for value in values.iter().chain(values.iter().rev()) {
+                let mut bytes = value.clone().into_bytes();
+                bytes.resize(physical.width().unwrap_or(bytes.len()), 0);
+                cells.push(Some(&bytes));
+                expected.extend(alone.index_of(&bytes));
+            }
+            let (_, indexes) = Dictionary::encode(&cells).unwrap().unwrap();
+            prop_assert_eq!(indexes.plain(0..indexes.len()), expected);
+        }
+    }
 }

@@ -2,6 +2,8 @@
 //!
 //! NULL sorts first and equals NULL. -0.0 and 0.0 are two keys; every NaN is one, and sorts last.
 
+use std::cmp::Ordering;
+
 use arrow::array::ArrayRef;
 
 use super::physical::fixed;
@@ -54,11 +56,20 @@ pub struct Keys {
 }
 
 impl Keys {
+    pub const PREFIX_BYTES: usize = size_of::<u128>();
+
     /// `key` gives each key column's position in `columns`, and its type.
     pub fn new(key: &[(usize, Physical)], columns: &[ArrayRef]) -> Result<Self> {
         let cells = key.iter().map(|(at, physical)| Cells::from_arrow(*physical, &columns[*at]));
         let cells: Vec<Cells> = cells.collect::<Result<_>>()?;
         let rows = columns.first().map_or(0, |column| column.len());
+        let is_plain_integer = |cells: &Cells| {
+            matches!(cells.physical(), Physical::Int32 | Physical::Int64)
+                && cells.value_count() == rows
+        };
+        if !cells.is_empty() && cells.iter().all(is_plain_integer) {
+            return Ok(Self::of_integers(&cells, rows));
+        }
         let size_bytes = cells.iter().map(|cells| cells.plain(0..rows).len() + rows).sum();
         let mut keys =
             Self { bytes: Vec::with_capacity(size_bytes), ends: Vec::with_capacity(rows) };
@@ -71,6 +82,27 @@ impl Keys {
         Ok(keys)
     }
 
+    /// The fast path for integers with no NULL, whose keys all have one length.
+    fn of_integers(columns: &[Cells], rows: usize) -> Self {
+        fn fill<const N: usize>(keys: std::slice::ChunksExactMut<u8>, at: usize, plain: &[u8]) {
+            for (key, value) in keys.zip(plain.as_chunks::<N>().0) {
+                let mut value = *value;
+                value.reverse();
+                value[0] ^= 0x80;
+                key[at + 1..][..N].copy_from_slice(&value);
+            }
+        }
+        let width = |cells: &Cells| 1 + cells.physical().width().unwrap_or(0);
+        let key_bytes: usize = columns.iter().map(width).sum();
+        let (mut bytes, mut at) = (vec![PRESENT; rows * key_bytes], 0);
+        for cells in columns {
+            let fill = if cells.physical() == Physical::Int32 { fill::<4> } else { fill::<8> };
+            fill(bytes.chunks_exact_mut(key_bytes), at, cells.plain(0..rows));
+            at += width(cells);
+        }
+        Self { bytes, ends: (0..rows).map(|row| (row + 1) * key_bytes).collect() }
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -81,8 +113,41 @@ impl Keys {
 
     #[inline]
     pub fn get(&self, row: usize) -> &[u8] {
-        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.bytes[start..self.ends[row]]
+        &self.bytes[self.start(row)..self.ends[row]]
+    }
+
+    #[inline]
+    fn start(&self, row: usize) -> usize {
+        row.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    /// The key's first [`Self::PREFIX_BYTES`], padded with zeros. Where two differ, they sort as their
+    /// keys do.
+    #[inline]
+    pub fn prefix(&self, row: usize) -> u128 {
+        let (start, key) = (self.start(row), self.get(row));
+        match self.bytes[start..].first_chunk() {
+            Some(bytes) => {
+                let beyond = u128::MAX.checked_shr(8 * key.len().min(Self::PREFIX_BYTES) as u32);
+                u128::from_be_bytes(*bytes) & !beyond.unwrap_or(0)
+            }
+            None => u128::from_be_bytes(std::array::from_fn(|at| key.get(at).map_or(0, |it| *it))),
+        }
+    }
+
+    /// How each key compares with the next.
+    #[inline]
+    pub fn steps(&self) -> impl Iterator<Item = Ordering> {
+        let mut last = if self.ends.is_empty() { 0 } else { self.prefix(0) };
+        (1..self.len()).map(move |row| {
+            let before = std::mem::replace(&mut last, self.prefix(row));
+            before.cmp(&last).then_with(|| self.get(row - 1).cmp(self.get(row)))
+        })
+    }
+
+    /// Whether the keys are sorted, and none comes twice.
+    pub fn rise(&self) -> bool {
+        self.steps().all(Ordering::is_lt)
     }
 
     /// For the keys of a single column: the key, unless its cell is NULL.
@@ -158,7 +223,11 @@ impl KeyRange {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Int32Array, Int64Array};
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -178,6 +247,29 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_fast_paths_agree_with_keys_that_are_encoded_cell_by_cell(
+            rows in prop::collection::vec((prop_oneof![-1..1_i64, any::<i64>()], -1..1_i32, -2..2_i64), 0..30),
+            width in 1..=3_usize,
+        ) {
+            let columns: [ArrayRef; 3] = [
+                Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0))),
+                Arc::new(Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
+                Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.2))),
+            ];
+            let key = &[(0, Physical::Int64), (1, Physical::Int32), (2, Physical::Int64)][..width];
+            let plain = rows.iter().map(|(a, b, c)| {
+                let (cells, mut bytes) = ([&a.to_le_bytes()[..], &b.to_le_bytes(), &c.to_le_bytes()], Vec::new());
+                key.iter().for_each(|(at, physical)| encode_key_cell(*physical, Some(cells[*at]), &mut bytes));
+                bytes
+            });
+            let (plain, keys) = (plain.collect::<Vec<_>>(), Keys::new(key, &columns).unwrap());
+            prop_assert!((0..keys.len()).map(|row| keys.get(row)).eq(&plain));
+            prop_assert!(keys.steps().eq(plain.windows(2).map(|pair| pair[0].cmp(&pair[1]))));
+        }
+
         #[test]
         fn encoded_keys_sort_as_their_values(a in keys(), b in keys()) {
             prop_assert_eq!(encode(&a).cmp(&encode(&b)), a.cmp(&b));

@@ -35,6 +35,10 @@ impl Summary {
                 let bounds = extremes(plain, i64::from_le_bytes, i64::to_le_bytes);
                 Self { nulls, nans: 0, bounds }
             }
+            Physical::FixedLength(16) => {
+                let bounds = extremes(plain, i128::from_be_bytes, i128::to_be_bytes);
+                Self { nulls, nans: 0, bounds }
+            }
             physical => Self { nulls, ..Self::of_values(physical, cells.values(rows)) },
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use arrow::buffer::NullBuffer;
+
 const WORD_ROWS: usize = u32::BITS as usize;
 
 /// It takes a quarter of a byte for each row, so that a column of NULLs costs almost nothing.
@@ -95,6 +97,14 @@ impl Validity {
         }
     }
 
+    pub fn extend_from_arrow(&mut self, nulls: &NullBuffer) {
+        let chunks = nulls.inner().bit_chunks();
+        let words = chunks.iter_padded().flat_map(|bits| [bits as u32, (bits >> WORD_ROWS) as u32]);
+        for (bits, start) in words.zip((0..nulls.len()).step_by(WORD_ROWS)) {
+            self.push_bits(bits, WORD_ROWS.min(nulls.len() - start));
+        }
+    }
+
     /// The bits of up to a word of rows.
     fn bits(&self, start: usize, count: usize) -> u32 {
         let word = |at: usize| self.words.get(at).map_or(u32::MAX, |word| word.bits);
@@ -157,10 +167,12 @@ mod tests {
             let levels = others[rows.clone()].iter().map(|it| u32::from(*it).to_le_bytes());
             prop_assert_eq!(other.levels(rows.clone()), levels.collect::<Vec<_>>());
 
+            let mut from_arrow = validity.clone();
+            from_arrow.extend_from_arrow(&NullBuffer::from(&others[..]).slice(rows.start, rows.len()));
             validity.extend_from(&other, rows.clone());
             expected.extend(&others[rows]);
             let copy = Validity::of_levels(&validity.levels(0..validity.len()));
-            for found in [validity, copy] {
+            for found in [validity, copy, from_arrow] {
                 let rows = (0..found.len()).map(|row| found.has_value(row));
                 prop_assert_eq!(&rows.collect::<Vec<_>>(), &expected);
                 for row in 0..=expected.len() {

@@ -100,6 +100,15 @@ impl<'a> Writer<'a> {
         Ok(self.written)
     }
 
+    /// Deletes the files that it has written. If that fails, they are orphans like any other.
+    pub fn abandon(self) {
+        let paths: Vec<_> =
+            self.written.files.iter().map(|it| self.folder.path(&it.name)).collect();
+        if !paths.is_empty() {
+            _ = self.folder.storage.delete(&paths);
+        }
+    }
+
     fn flush_group(&mut self) -> Result<()> {
         if self.held_rows == 0 {
             return Ok(());

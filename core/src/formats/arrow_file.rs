@@ -33,6 +33,7 @@ const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 pub struct ArrowInput {
     name: String,
     folder: Arc<TempDir>,
+    size_bytes: u64,
 }
 
 impl ArrowInput {
@@ -76,7 +77,8 @@ impl ArrowInput {
         schema: &Schema,
         batches: impl Iterator<Item = Result<RecordBatch>>,
     ) -> Result<Self> {
-        let input = Self { name: name.to_owned(), folder: Arc::new(host.scratch_folder()?) };
+        let folder = Arc::new(host.scratch_folder()?);
+        let input = Self { name: name.to_owned(), folder, size_bytes: 0 };
         let writing = || format!("writing {name:?} to {}", host.scratch.display());
         let file = File::create(input.path()).doing(writing())?;
         let mut writer = StreamWriter::try_new(BufWriter::new(file), schema).doing(writing())?;
@@ -84,11 +86,16 @@ impl ArrowInput {
             writer.write(&batch?).doing(writing())?;
         }
         writer.finish().and_then(|()| writer.flush()).doing(writing())?;
-        Ok(input)
+        Ok(Self { size_bytes: input.path().metadata().doing(writing())?.len(), ..input })
     }
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What it takes on the scratch disk.
+    pub(crate) fn size_bytes(&self) -> u64 {
+        self.size_bytes
     }
 
     pub(crate) fn path(&self) -> PathBuf {

@@ -1,5 +1,6 @@
 //! Builds batches of text, a row at a time.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::batch::{BATCH_BYTES, BATCH_CELLS, BATCH_ROWS};
@@ -61,14 +62,31 @@ impl BatchBuilder {
     /// Gives the current row a cell. If it has one for this field, the row is malformed.
     #[inline]
     pub fn push(&mut self, field: usize, kind: Kind, text: &[u8]) {
-        let (column, row) = (&mut self.columns[field], self.lines.len() - 1);
+        self.push_span(field, kind, text, 0..text.len());
+    }
+
+    /// As [`Self::push`], for `source[span]`. It is quicker if more text follows that.
+    #[inline(always)]
+    pub fn push_span(&mut self, field: usize, kind: Kind, source: &[u8], span: Range<usize>) {
+        let (rows, row) = (self.columns[field].rows(), self.lines.len() - 1);
+        if (rows != row || rows == 0) && !self.catch_up(field, row) {
+            return;
+        }
+        self.size_bytes += span.end - span.start;
+        self.columns[field].push_span(kind, source, span);
+    }
+
+    /// Gives a field absent cells up to `row`, unless it has a cell there already.
+    #[inline(never)]
+    fn catch_up(&mut self, field: usize, row: usize) -> bool {
+        let column = &mut self.columns[field];
         self.used_columns += usize::from(column.rows() == 0);
         if column.rows() > row {
-            return self.fail_row(Fault::repeated_name(&self.fields[field].name));
+            self.fail_row(Fault::repeated_name(&self.fields[field].name));
+            return false;
         }
         column.pad(row);
-        column.push(kind, text);
-        self.size_bytes += text.len();
+        true
     }
 
     /// Records the first thing that is wrong with the current row.

@@ -16,6 +16,13 @@ pub(super) fn shown_by(head: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
+/// Whether the first sample is all ASCII, and more may follow.
+pub(super) fn starts_as_ascii(input: impl Read) -> io::Result<bool> {
+    let mut sample = Vec::new();
+    let count = input.take(SAMPLE_BYTES).read_to_end(&mut sample)?;
+    Ok(count as u64 == SAMPLE_BYTES && sample.is_ascii())
+}
+
 /// The likeliest encoding, by the text around the first byte that is not ASCII.
 pub(super) fn guess(mut input: impl Read) -> io::Result<&'static Encoding> {
     let mut sample = Vec::new();

@@ -95,8 +95,8 @@ impl Format for Flattened {
         Ok(Box::new(Reader { file: self, inner: self.inner.read(span)? }))
     }
 
-    fn row_count(&self) -> Option<u64> {
-        self.inner.row_count()
+    fn row_count(&self, span: Span) -> Option<u64> {
+        self.inner.row_count(span)
     }
 
     fn next_boundary(&self, offset: u64) -> Result<u64> {

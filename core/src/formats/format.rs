@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Field, InputFile, RowBatch};
 use crate::Result;
 
 /// A place between two rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
-    /// In bytes, where the format can be divided.
+    /// In bytes of text, or in row groups.
     pub offset: u64,
     /// The line or number of the next row.
     pub line: u64,
@@ -18,7 +20,7 @@ pub struct Cursor {
 }
 
 /// The rows that start at or after a cursor, and before the offset `stop`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub from: Cursor,
     pub stop: u64,
@@ -47,8 +49,8 @@ pub trait Format: Send + Sync {
 
     fn read(&self, span: Span) -> Result<Box<dyn BatchReader + '_>>;
 
-    /// How many rows there are, if that is known without reading them.
-    fn row_count(&self) -> Option<u64> {
+    /// How many rows the span has, if that is known without reading them.
+    fn row_count(&self, _span: Span) -> Option<u64> {
         None
     }
 
@@ -60,6 +62,11 @@ pub trait Format: Send + Sync {
     /// Whether spans that start at guessed boundaries are worth reading side by side.
     fn is_divisible(&self) -> bool {
         false
+    }
+
+    /// Where the last row ends, if it is cheap to open the file for some of its rows.
+    fn end_offset(&self) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     /// Whether the reader drops digits of this field's times, which are finer than a microsecond.

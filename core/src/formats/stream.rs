@@ -39,6 +39,8 @@ struct Cache {
 }
 
 impl Stream {
+    pub const CHUNK_BYTES: u64 = READ_AHEAD_BLOCKS * BLOCK_BYTES;
+
     /// An object in a store, for as long as it stays as it was listed.
     pub fn of_object(host: &Host, storage: Storage, object: ObjectInfo) -> Self {
         let (size_bytes, mut next) = (object.size_bytes, 0);
@@ -51,6 +53,17 @@ impl Stream {
                 return Err(Error::transient(format!("{url} changed while it was being read")));
             }
             Ok((number, bytes?.swap_remove(0)))
+        };
+        Self::new(host, size_bytes, false, Box::new(fetch))
+    }
+
+    /// Content that lies in objects of [`Self::CHUNK_BYTES`] each, whose paths end in their numbers.
+    pub fn of_chunks(host: &Host, storage: Storage, prefix: String, size_bytes: u64) -> Self {
+        let fetch = move |number: u64| {
+            let chunk = number * BLOCK_BYTES / Self::CHUNK_BYTES;
+            let origin = chunk * Self::CHUNK_BYTES;
+            let range = number * BLOCK_BYTES - origin..(size_bytes - origin).min(Self::CHUNK_BYTES);
+            Ok((number, storage.read_ranges(&format!("{prefix}{chunk}"), &[range])?.swap_remove(0)))
         };
         Self::new(host, size_bytes, false, Box::new(fetch))
     }
@@ -86,7 +99,7 @@ impl Stream {
         self.size_bytes
     }
 
-    pub(super) fn is_sequential(&self) -> bool {
+    pub fn is_sequential(&self) -> bool {
         self.is_sequential
     }
 

@@ -1,10 +1,13 @@
 //! A column whose cells are text of some kind: what CSV and JSON give.
 
+use std::ops::Range;
+
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, UInt8Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::UInt8Type;
 
 use crate::Result;
+use crate::datafile::extend_from_span;
 use crate::schema::Hint;
 
 /// What the file says about a cell, beyond its text.
@@ -86,6 +89,10 @@ impl TextArray {
             .map(|(kind, span)| (*kind, &bytes[span[0] as usize..span[1] as usize]))
     }
 
+    pub fn kinds(&self) -> &[Kind] {
+        &self.kinds
+    }
+
     pub fn text(&self) -> &BinaryArray {
         &self.text
     }
@@ -136,7 +143,12 @@ impl TextBuilder {
 
     #[inline]
     pub fn push(&mut self, kind: Kind, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
+        self.push_span(kind, text, 0..text.len());
+    }
+
+    #[inline(always)]
+    pub fn push_span(&mut self, kind: Kind, source: &[u8], span: Range<usize>) {
+        extend_from_span(&mut self.bytes, source, span);
         self.kinds.push(kind);
         self.offsets.push(self.bytes.len() as i32);
     }

@@ -15,7 +15,7 @@ use super::decrypt::{self, FindKey};
 use super::json::JsonFile;
 use super::layer::Layer;
 use super::parquet::{self, Access, ParquetFile};
-use super::{Format, Handle, InputFile, Location, Scratch, Stream, encoding, xlsx};
+use super::{Extent, Format, Handle, InputFile, Location, Scratch, Stream, encoding, xlsx};
 use crate::Result;
 use crate::error::Doing;
 use crate::host::Host;
@@ -51,6 +51,7 @@ pub struct Unpacker<'a> {
     pub sheet: Option<&'a str>,
     /// Is asked only for a file that is encrypted.
     pub find_key: FindKey<'a>,
+    pub extent: Extent<'a>,
 }
 
 impl Unpacker<'_> {
@@ -141,8 +142,7 @@ impl Unpacker<'_> {
         let is_utf16 = known.is_some_and(|it| it == UTF_16LE || it == UTF_16BE);
         let start = known.filter(|_| is_utf16).map(|encoding| encoding.decode(head).0);
         refuse_binary(&file, head, start.as_deref().map_or(head, str::as_bytes))?;
-        let guess = || encoding::guess(file.open()?).map_err(|cause| file.unreadable(cause));
-        let encoding = known.map_or_else(guess, Ok)?;
+        let encoding = known.map_or_else(|| self.guess_encoding(&file), Ok)?;
         let (name, mut warnings) = (encoding.name(), Vec::new());
         if is_utf16 && size_bytes % 2 == 1 {
             return Err(file.refuse(format!("its {name} content is cut off")));
@@ -162,6 +162,19 @@ impl Unpacker<'_> {
             warnings.push(format!("it is not UTF-8, and was read as {name}; set csv.encoding to confirm or correct that"));
         }
         Ok(Unpacked { content: Content::Text(file), warnings })
+    }
+
+    /// Only its end can show that a file is all ASCII. Every row is checked to be UTF-8 anyway.
+    fn guess_encoding(&self, file: &InputFile) -> Result<&'static Encoding> {
+        let unreadable = |cause| file.unreadable(cause);
+        let may_presume = !matches!(self.extent, Extent::Whole);
+        if !may_presume || !encoding::starts_as_ascii(file.open()?).map_err(unreadable)? {
+            return encoding::guess(file.open()?).map_err(unreadable);
+        }
+        if let Extent::Presumed(presumption) = self.extent {
+            presumption.rely();
+        }
+        Ok(UTF_8)
     }
 
     /// Copies what is under the layer to a scratch file. If that takes over half the room, and at

@@ -60,6 +60,11 @@ impl<'a> Window<'a> {
         &self.bytes[self.start - count..self.start]
     }
 
+    /// The same bytes, and all that is in view after them.
+    pub fn since(&self, count: usize) -> &[u8] {
+        &self.bytes[self.start - count..]
+    }
+
     pub fn advance(&mut self, count: usize, lines: u64) {
         self.start += count;
         self.line += lines;
@@ -83,7 +88,19 @@ impl<'a> Window<'a> {
     }
 
     /// Moves past white space, and gives the next byte.
+    #[inline]
     pub fn peek(&mut self) -> Result<Option<u8>> {
+        match *self.rest() {
+            [next @ b'!'..=u8::MAX, ..] => Ok(Some(next)),
+            [b'\n', next @ b'!'..=u8::MAX, ..] => {
+                self.advance(1, 1);
+                Ok(Some(next))
+            }
+            _ => self.pass_white_space(),
+        }
+    }
+
+    fn pass_white_space(&mut self) -> Result<Option<u8>> {
         loop {
             let rest = self.rest();
             let blank = &rest[..rest.len() - rest.trim_ascii_start().len()];
@@ -120,28 +137,4 @@ pub(super) fn check_utf8(row: &[u8]) -> Option<Fault> {
 
 pub(super) fn line_breaks(text: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', text).count() as u64
-}
-
-const ONES: u64 = u64::MAX / 255;
-
-/// Sets the high bit of the first of eight bytes that is below `limit`, and maybe of later ones.
-pub(super) fn below(word: u64, limit: u8) -> u64 {
-    word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
-}
-
-/// As [`below`], for the first that equals `byte`.
-pub(super) fn equal(word: u64, byte: u8) -> u64 {
-    below(word ^ (ONES * u64::from(byte)), 1)
-}
-
-/// A bit for each of 64 bytes, set where it equals `byte`.
-pub(super) fn places(bytes: &[u8; 64], byte: u8) -> u64 {
-    const LOW_BITS: u64 = ONES * 0x7f;
-    // Multiplying by it moves the lowest bit of each byte into the highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    bytes.as_chunks::<8>().0.iter().rev().fold(0, |places, word| {
-        let other = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
-        let found = !(((other & LOW_BITS) + LOW_BITS) | other | LOW_BITS);
-        places << 8 | (found >> 7).wrapping_mul(GATHER) >> 56
-    })
 }

@@ -5,6 +5,7 @@
 mod parallel;
 mod requests;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -128,6 +129,17 @@ impl Host {
         work: impl Fn(T) -> Result<U> + Send + Sync,
     ) -> Result<Vec<U>> {
         parallel::on_cores(self.threads, items, work)
+    }
+
+    /// Hands what `produce` gives to `sink`, until that says to stop. The producer has a thread of its
+    /// own, and may be so many items `ahead`.
+    pub(crate) fn pipeline<T: Send>(
+        &self,
+        ahead: usize,
+        produce: impl FnOnce(&mut dyn FnMut(T) -> Result<ControlFlow<()>>) -> Result<()> + Send,
+        sink: &mut dyn FnMut(T) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        if self.threads <= 1 { produce(sink) } else { parallel::pipeline(ahead, produce, sink) }
     }
 }
 

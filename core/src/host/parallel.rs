@@ -1,6 +1,7 @@
 //! Maps items in parallel. Results keep their order, and the first error in that order wins.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use rayon::prelude::*;
 use tracing::Span;
@@ -52,4 +53,30 @@ pub fn on_threads<T: Send, U: Send>(
     });
     results.sort_by_key(|(number, _)| *number);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `produce` on a thread of its own, and `sink` on the calling one.
+pub fn pipeline<T: Send>(
+    ahead: usize,
+    produce: impl FnOnce(&mut dyn FnMut(T) -> Result<ControlFlow<()>>) -> Result<()> + Send,
+    sink: &mut dyn FnMut(T) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let (sender, items) = mpsc::sync_channel(ahead);
+        scope.spawn(move || {
+            let mut send = |item| {
+                Ok(sender.send(Ok(item)).map_or(ControlFlow::Break(()), ControlFlow::Continue))
+            };
+            if let Err(error) = produce(&mut send) {
+                // If the sink has stopped, it never asked for the item at fault.
+                let _ = sender.send(Err(error));
+            }
+        });
+        for item in items {
+            if sink(item?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    })
 }

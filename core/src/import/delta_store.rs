@@ -12,18 +12,19 @@ use object_store::{
     ObjectMeta, ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-use super::reading::blocking;
+use super::reading::Calls;
 use crate::storage::{ObjectInfo, Storage};
 
 pub struct ReadOnlyStore {
     storage: Storage,
+    calls: Calls,
     /// A data file is read in many ranges, and never changes.
     seen: Mutex<HashMap<Path, ObjectMeta>>,
 }
 
 impl ReadOnlyStore {
-    pub fn new(storage: Storage) -> Self {
-        Self { storage, seen: Mutex::default() }
+    pub fn new(storage: Storage, calls: Calls) -> Self {
+        Self { storage, calls, seen: Mutex::default() }
     }
 
     async fn meta(&self, location: &Path) -> Result<ObjectMeta> {
@@ -33,7 +34,7 @@ impl ReadOnlyStore {
             return Ok(meta);
         }
         let (storage, path) = (self.storage.clone(), location.to_string());
-        let object = blocking(move || storage.head(&path)).await.map_err(failed)?;
+        let object = self.calls.blocking(move || storage.head(&path)).await.map_err(failed)?;
         let missing =
             || Error::NotFound { path: location.to_string(), source: "it is gone".into() };
         let meta = described(object.ok_or_else(missing)?)?;
@@ -53,7 +54,11 @@ impl ObjectStore for ReadOnlyStore {
         };
         let (storage, path) = (self.storage.clone(), location.to_string());
         let ranges = Vec::from_iter(Some(range.clone()).filter(|range| !range.is_empty()));
-        let parts = blocking(move || storage.read_ranges(&path, &ranges)).await.map_err(failed)?;
+        let parts = self
+            .calls
+            .blocking(move || storage.read_ranges(&path, &ranges))
+            .await
+            .map_err(failed)?;
         let payload = GetResultPayload::Stream(stream::iter(parts).map(Ok).boxed());
         Ok(GetResult { payload, meta, range, attributes: Default::default() })
     }
@@ -62,9 +67,10 @@ impl ObjectStore for ReadOnlyStore {
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
         let (storage, folder) =
             (self.storage.clone(), prefix.map(Path::to_string).unwrap_or_default());
+        let calls = self.calls.clone();
         let listing = async move {
             let mut objects =
-                blocking(move || storage.list(&folder)).await.map_err(failed)?.objects;
+                calls.blocking(move || storage.list(&folder)).await.map_err(failed)?.objects;
             objects.sort_by(|a, b| a.path.cmp(&b.path));
             Ok::<_, Error>(stream::iter(objects).map(described))
         };

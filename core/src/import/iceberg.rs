@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use iceberg::TableIdent;
 use iceberg::arrow::schema_to_arrow_schema;
 use iceberg::io::FileIOBuilder;
-use iceberg::scan::ArrowRecordBatchStream;
+use iceberg::scan::FileScanTask;
 use iceberg::spec::TableMetadata;
 use iceberg::table::StaticTable;
+use tokio::runtime::Runtime;
 
 use super::iceberg_store::ReadOnlyStores;
-use super::reading::unreadable;
+use super::reading::Calls;
+use super::table::{Batches, FileReader, OpenTable, SourceFile};
 use crate::error::Doing;
-use crate::formats::ArrowInput;
-use crate::host::Host;
 use crate::storage::StoreOptions;
 use crate::{Error, Result};
 
@@ -36,27 +36,56 @@ pub(crate) fn newest_metadata<'a>(names: &[&'a str]) -> Result<Option<&'a str>> 
     }
 }
 
-/// `url` is that of a metadata file.
-pub fn spool(host: &Host, name: &str, url: &str, options: &StoreOptions) -> Result<ArrowInput> {
-    let fault = |cause: iceberg::Error| unreadable("Iceberg", name, cause);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build();
-    let runtime = runtime.doing("starting the Iceberg reader")?;
-    let (schema, mut stream) = runtime.block_on(scan(url, options)).map_err(fault)?;
-    let batches = std::iter::from_fn(|| Some(runtime.block_on(stream.next())?.map_err(fault)));
-    ArrowInput::spool_as(host, name, &schema, batches)
+struct Reader {
+    calls: Calls,
+    table: StaticTable,
+    files: Vec<FileScanTask>,
+    runtime: Runtime,
 }
 
-async fn scan(
+/// `url` is that of a metadata file.
+pub fn open(name: &str, url: &str, options: &StoreOptions) -> Result<OpenTable> {
+    let calls = Calls::new("Iceberg", name);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build();
+    let runtime = runtime.doing("starting the Iceberg reader")?;
+    let listed = runtime.block_on(list(url, ReadOnlyStores::new(options, calls.clone())));
+    let (table, schema, mut files) = listed.map_err(|it| calls.unreadable(it))?;
+    files.sort_by_cached_key(|it| (it.data_sequence_number(), it.data_file_path().to_owned()));
+    let describe = |it: &FileScanTask| SourceFile {
+        path: it.data_file_path().to_owned(),
+        size_bytes: it.file_size_in_bytes(),
+    };
+    Ok(OpenTable {
+        name: name.to_owned(),
+        version: None,
+        schema,
+        files: files.iter().map(describe).collect(),
+        reader: Box::new(Reader { calls, table, files, runtime }),
+    })
+}
+
+async fn list(
     url: &str,
-    options: &StoreOptions,
-) -> iceberg::Result<(SchemaRef, ArrowRecordBatchStream)> {
-    let files = FileIOBuilder::new(Arc::new(ReadOnlyStores::new(options))).build();
+    stores: ReadOnlyStores,
+) -> iceberg::Result<(StaticTable, SchemaRef, Vec<FileScanTask>)> {
+    let files = FileIOBuilder::new(Arc::new(stores)).build();
     let metadata = with_current_schema(&TableMetadata::read_from(&files, url).await?)?;
     let schema = schema_to_arrow_schema(metadata.current_schema())?;
-    let table =
-        StaticTable::from_metadata(metadata, TableIdent::from_strs(["source", "table"])?, files);
-    let scan = table.await?.scan().select_all().with_data_file_concurrency_limit(1).build()?;
-    Ok((schema.into(), scan.to_arrow().await?))
+    let name = TableIdent::from_strs(["source", "table"])?;
+    let table = StaticTable::from_metadata(metadata, name, files).await?;
+    let tasks = table.scan().select_all().build()?.plan_files().await?.try_collect().await?;
+    Ok((table, schema.into(), tasks))
+}
+
+impl FileReader for Reader {
+    fn read(&self, position: usize) -> Result<Batches<'_>> {
+        let task = futures::stream::iter([Ok(self.files[position].clone())]).boxed();
+        let read = self.runtime.block_on(async { self.table.reader_builder().build().read(task) });
+        let mut stream = read.map_err(|it| self.calls.unreadable(it))?.stream();
+        Ok(Box::new(std::iter::from_fn(move || {
+            Some(self.runtime.block_on(stream.next())?.map_err(|it| self.calls.unreadable(it)))
+        })))
+    }
 }
 
 /// The library reads a snapshot under the schema that it was written with. It would miss the columns

@@ -15,7 +15,7 @@ use iceberg::io::{
 use iceberg::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::reading::blocking;
+use super::reading::Calls;
 use crate::storage::{self, StoreOptions};
 
 /// The library asks that it can be serialized, and never does so while it scans.
@@ -23,6 +23,8 @@ use crate::storage::{self, StoreOptions};
 pub struct ReadOnlyStores {
     #[serde(skip)]
     options: StoreOptions,
+    #[serde(skip)]
+    calls: Calls,
     /// By the URL of a bucket or container, so that each is signed in to once.
     #[serde(skip)]
     opened: Arc<Mutex<HashMap<String, storage::Storage>>>,
@@ -32,16 +34,17 @@ pub struct ReadOnlyStores {
 struct Object {
     storage: storage::Storage,
     path: String,
+    calls: Calls,
 }
 
 impl ReadOnlyStores {
-    pub fn new(options: &StoreOptions) -> Self {
-        Self { options: options.clone(), opened: Arc::default() }
+    pub fn new(options: &StoreOptions, calls: Calls) -> Self {
+        Self { options: options.clone(), calls, opened: Arc::default() }
     }
 
     async fn object(&self, url: &str) -> Result<Object> {
         let (stores, url) = (self.clone(), url.to_owned());
-        blocking(move || stores.find(&url)).await.map_err(failed)
+        self.calls.blocking(move || stores.find(&url)).await.map_err(failed)
     }
 
     fn find(&self, url: &str) -> crate::Result<Object> {
@@ -51,7 +54,7 @@ impl ReadOnlyStores {
         let remote = url.split_once("://").and_then(|(_, rest)| rest.split_once('/'));
         let Some((_, path)) = remote else {
             let (storage, path) = storage::open_object(url, &self.options)?;
-            return Ok(Object { storage, path });
+            return Ok(Object { storage, path, calls: self.calls.clone() });
         };
         let root = &url[..url.len() - path.len()];
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
@@ -60,12 +63,17 @@ impl ReadOnlyStores {
             None => storage::open(root, &self.options)?,
         };
         opened.insert(root.to_owned(), storage.clone());
-        Ok(Object { storage, path: path.to_owned() })
+        Ok(Object { storage, path: path.to_owned(), calls: self.calls.clone() })
     }
 
     async fn size_bytes(&self, url: &str) -> Result<Option<u64>> {
-        let Object { storage, path } = self.object(url).await?;
-        Ok(blocking(move || storage.head(&path)).await.map_err(failed)?.map(|it| it.size_bytes))
+        let Object { storage, path, .. } = self.object(url).await?;
+        Ok(self
+            .calls
+            .blocking(move || storage.head(&path))
+            .await
+            .map_err(failed)?
+            .map(|it| it.size_bytes))
     }
 }
 
@@ -88,8 +96,8 @@ impl Storage for ReadOnlyStores {
     }
 
     async fn read(&self, url: &str) -> Result<Bytes> {
-        let Object { storage, path } = self.object(url).await?;
-        let found = blocking(move || storage.get(&path)).await.map_err(failed)?;
+        let Object { storage, path, .. } = self.object(url).await?;
+        let found = self.calls.blocking(move || storage.get(&path)).await.map_err(failed)?;
         Ok(found.ok_or_else(|| missing(url))?.0)
     }
 
@@ -129,8 +137,12 @@ impl Storage for ReadOnlyStores {
 #[async_trait]
 impl FileRead for Object {
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let Self { storage, path } = self.clone();
-        let parts = blocking(move || storage.read_ranges(&path, &[range])).await.map_err(failed)?;
+        let Self { storage, path, .. } = self.clone();
+        let parts = self
+            .calls
+            .blocking(move || storage.read_ranges(&path, &[range]))
+            .await
+            .map_err(failed)?;
         Ok(parts.into_iter().next().unwrap_or_default())
     }
 }

@@ -1,16 +1,21 @@
 //! The job of `apply`.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 
 use super::apply_files::{configured_for, key_beside, split_query};
-use super::apply_paths::{STANDARD_INPUT, expand};
+use super::apply_paths::{Expanded, STANDARD_INPUT, expand};
 use super::batch::plan_batch;
-use super::survey::{Origin, survey};
-use super::{Apply, Context, Decision, Status};
-use crate::changes::ChangeFile;
+use super::load::{Advance, Import, LoadFolder, load_table};
+use super::survey::{Origin, survey, survey_streams};
+use super::{Apply, Context, Decision, Plan, Status};
+use crate::changes::{ArrowInput, ChangeFile, Op};
+use crate::config::Definition;
 use crate::error::Doing;
-use crate::formats::Location;
+use crate::formats::{Location, Presumption};
+use crate::import::OpenTable;
+use crate::schema::{self, column_key};
 use crate::table::Operation;
 use crate::{Error, Result, storage};
 
@@ -23,8 +28,71 @@ pub fn apply(context: &Context, apply: &Apply) -> Result<Decision> {
         report.version = Some(version);
         return Ok(report.into());
     }
-    let (apply, warnings) = &expand(context, apply)?;
-    let (definition, urls) = configured_for(context, apply)?;
+    let Expanded { apply, table, mut warnings } = expand(context, apply)?;
+    let (mut definition, urls) = configured_for(context, &apply)?;
+    let mut streams = apply.streams.clone();
+    let operation = if apply.replace { Operation::Replace } else { Operation::Apply };
+    let (mut loaded, mut follows_load) = (None, false);
+    if let Some((name, table)) = table {
+        let opened = table.open(context.lake, &name)?;
+        take_columns(context, (operation, apply.op), &opened, &mut definition, &mut warnings)?;
+        let import =
+            Import { name, table: table.pinned(&opened), op: apply.op, command: apply.command };
+        let advance = match streams[..] {
+            [] => load_table(context, (operation, &definition), &import, &opened.files)?,
+            _ => Advance::NoLoad,
+        };
+        follows_load = !matches!(advance, Advance::NoLoad);
+        match advance {
+            Advance::Round { id, tasks } => return Ok(Decision::Round { id, tasks }),
+            Advance::Planned(plan) => loaded = Some(Plan { inputs: vec![import.name], ..*plan }),
+            Advance::Refused(refusal) => {
+                LoadFolder::of(context.lake, &context.plan_id).discard();
+                return Err(refusal);
+            }
+            Advance::NoLoad | Advance::Declined => {
+                streams.insert(0, opened.spool(host, 0..opened.files.len())?);
+            }
+        }
+    }
+    let mut plan = loaded.map_or_else(
+        || plan_files(context, (operation, apply.op), (&urls, &streams), &definition),
+        Ok,
+    )?;
+    warnings.retain(|warning| !plan.warnings.contains(warning));
+    plan.warnings.extend(warnings);
+    Ok(Plan { batch_id: apply.batch_id, follows_load, ..plan }.into())
+}
+
+/// Gives the definition a source table's columns. They have their types even where some files, or all,
+/// have only NULLs.
+fn take_columns(
+    context: &Context,
+    how: (Operation, Option<Op>),
+    source: &OpenTable,
+    definition: &mut Definition,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let no_rows = [source.spool(&context.lake.host, 0..0)?];
+    let batch = survey_streams(context, how, &no_rows, definition)?;
+    let stored = std::mem::replace(definition, batch.definition().clone()).schema.columns.len();
+    let names = HashSet::<_>::from_iter(source.column_names().map(|name| column_key(name)));
+    for column in &mut definition.schema.columns[stored..] {
+        if column.origin == schema::Origin::Pending && names.contains(&column_key(&column.name)) {
+            column.origin = schema::Origin::Inferred;
+        }
+    }
+    warnings.extend_from_slice(batch.warnings());
+    Ok(())
+}
+
+fn plan_files(
+    context: &Context,
+    (operation, op): (Operation, Option<Op>),
+    (urls, streams): (&[&str], &[ArrowInput]),
+    definition: &Definition,
+) -> Result<Plan> {
+    let host = &context.lake.host;
     let scratch = host.scratch_folder()?;
     let mut room_bytes = host.disk_bytes;
     let mut files = Vec::new();
@@ -33,27 +101,23 @@ pub fn apply(context: &Context, apply: &Apply) -> Result<Decision> {
         files.push(ChangeFile {
             name: split_query(url).0.to_owned(),
             location: Location::Local(path),
-            op: apply.op,
+            op,
             skip_bad_rows: false,
         });
     }
-    files.extend(apply.streams.iter().map(|stream| ChangeFile {
-        name: stream.name().to_owned(),
-        location: Location::Local(stream.path()),
-        op: apply.op,
-        skip_bad_rows: false,
-    }));
-    let operation = if apply.replace { Operation::Replace } else { Operation::Apply };
-    let mut plan = context.with_disk_taken(host.disk_bytes - room_bytes, |context| {
-        let batch = survey(context, operation, Origin::Command, &files, &definition, &|file| {
-            key_beside(context, &urls, file)
-        })?;
-        plan_batch(context, operation, &batch)
+    files.extend(streams.iter().map(|stream| ChangeFile::of_stream(stream, op)));
+    let plan = context.with_disk_taken(host.disk_bytes - room_bytes, |context| {
+        Presumption::default().try_first(|extent| {
+            let (how, beside) =
+                ((Origin::Command, extent), |file: &_| key_beside(context, urls, file));
+            plan_batch(
+                context,
+                operation,
+                &survey(context, operation, how, &files, definition, &beside)?,
+            )
+        })
     })?;
-    plan.inputs = files.into_iter().map(|file| file.name).collect();
-    plan.warnings.extend_from_slice(warnings);
-    plan.batch_id.clone_from(&apply.batch_id);
-    Ok(plan.into())
+    Ok(Plan { inputs: files.into_iter().map(|file| file.name).collect(), ..plan })
 }
 
 /// Where an input can be read on this machine, more than once: in place, or else in `copy`.

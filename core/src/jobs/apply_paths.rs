@@ -23,10 +23,18 @@ enum Found {
     Table(SourceTable),
 }
 
-/// The request with files and streams in place of all else, and what to warn of.
-pub fn expand(context: &Context, given: &Apply) -> Result<(Apply, Vec<String>)> {
+/// What a request's paths stand for.
+pub struct Expanded {
+    /// The request, with only files among its paths.
+    pub apply: Apply,
+    /// With its name.
+    pub table: Option<(String, SourceTable)>,
+    pub warnings: Vec<String>,
+}
+
+pub fn expand(context: &Context, given: &Apply) -> Result<Expanded> {
     let (mut apply, mut warnings) = (Apply { files: Vec::new(), ..given.clone() }, Vec::new());
-    let mut has_named_folders = false;
+    let (mut has_named_folders, mut table) = (false, None);
     for url in &given.files {
         match find(context, url, &mut warnings)? {
             Found::File => apply.files.push(url.clone()),
@@ -38,14 +46,14 @@ pub fn expand(context: &Context, given: &Apply) -> Result<(Apply, Vec<String>)> 
             Found::Table(_) if given.files.len() > 1 => {
                 return Err(Error::usage(format!("{url:?} is a table, and must be the only path")));
             }
-            Found::Table(table) => apply.streams.insert(0, table.spool(context.lake, url)?),
+            Found::Table(source) => table = Some((url.clone(), source)),
         }
     }
     let is_unset = context.live().is_none_or(|it| it.definition().settings.path_columns.is_none());
     if has_named_folders && is_unset {
         apply.settings.insert(0, ("path_columns".to_owned(), "true".to_owned()));
     }
-    Ok((apply, warnings))
+    Ok(Expanded { apply, table, warnings })
 }
 
 /// A file or folder that exists is that, whatever marks its name has.
@@ -71,7 +79,7 @@ fn find(context: &Context, url: &str, warnings: &mut Vec<String>) -> Result<Foun
     let store = storage::open(&folder, options)?;
     let listing = store.list("")?;
     if listing.folders.iter().any(|name| name == "_delta_log") {
-        return Ok(Found::Table(SourceTable::Delta(folder)));
+        return Ok(Found::Table(SourceTable::Delta(folder, None)));
     } else if listing.folders.iter().any(|name| name == "metadata")
         && let Some(table) = iceberg_table(&store, &folder, warnings)?
     {

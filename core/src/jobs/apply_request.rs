@@ -21,4 +21,7 @@ pub struct Apply {
     /// The files' rows take the place of all stored ones.
     pub replace: bool,
     pub batch_id: Option<String>,
+    /// Tells one command from another, where stage is called several times for each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) command: Option<uuid::Uuid>,
 }

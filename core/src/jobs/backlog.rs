@@ -8,6 +8,7 @@ use super::fetch::{FetchedFile, Obstacle, Room, size_on_disk};
 use super::{Context, Plan};
 use crate::changes::Batch;
 use crate::config::Definition;
+use crate::formats::Presumption;
 use crate::landing::{Backlog, Contents, Hold, Waiting, Zone};
 use crate::storage::PutMode;
 use crate::table::{LandingEntry, LandingState, Ledger, Operation};
@@ -108,7 +109,10 @@ fn plan_prefix(
     mut files: &[FetchedFile],
 ) -> Result<Option<Plan>, Obstacle> {
     loop {
-        let planned = survey_prefix(context, operation, definition, &mut files).and_then(|batch| {
+        let uncut = files;
+        let planned = Presumption::default().try_first(|extent| {
+            files = uncut;
+            let batch = survey_prefix(context, (operation, extent), definition, &mut files)?;
             // Files such as `[]` wait for one that names a column.
             if batch.definition().schema.columns.is_empty() {
                 return Ok(None);

@@ -7,7 +7,6 @@ use super::full_load::find_repeated_key;
 use super::{Context, Plan};
 use crate::changes::{Batch, Changes, Fold, MergeRules, StoredRows, Wanted};
 use crate::config::Definition;
-use crate::datafile::DataFile;
 use crate::host::{Host, Progress};
 use crate::merge::Router;
 use crate::table::Operation;
@@ -26,11 +25,8 @@ fn plan_rows(context: &Context, operation: Operation, batch: &Batch) -> Result<P
     }
     plan.warnings = warnings_of(context, batch);
     let mut files = context.files()?;
-    if (operation == Operation::Replace && !plan.definition.settings.keep_history)
-        || batch.empties_table()
-    {
-        plan.counts.deleted = files.iter().map(DataFile::live_rows).sum();
-        plan.stage_report.removed = files.drain(..).map(|file| file.name).collect();
+    if plan.replaces_all_files() || batch.empties_table() {
+        plan.remove_files(&mut files);
     }
     if let Some(head) = context.live().filter(|_| operation == Operation::Replace)
         && batch.rows() == 0

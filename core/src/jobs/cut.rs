@@ -9,6 +9,7 @@ use super::survey::{Origin, find_leading, small_object, survey};
 use crate::Result;
 use crate::changes::{Batch, ChangeFile};
 use crate::config::Definition;
+use crate::formats::Extent;
 use crate::landing::{Waiting, Zone};
 use crate::schema::{self, Column, Type};
 use crate::table::Operation;
@@ -17,12 +18,12 @@ use crate::table::Operation;
 /// a time.
 pub fn survey_prefix(
     context: &Context,
-    operation: Operation,
+    (operation, extent): (Operation, Extent),
     stored: &Definition,
     files: &mut &[FetchedFile],
 ) -> Result<Batch> {
     loop {
-        let batch = survey_fetched(context, operation, files, stored)?;
+        let batch = survey_extent(context, (operation, extent), files, stored)?;
         let Some(length) = find_cut(context, operation, stored, files, batch.definition())? else {
             return Ok(batch);
         };
@@ -66,7 +67,16 @@ pub fn survey_fetched(
     files: &[FetchedFile],
     stored: &Definition,
 ) -> Result<Batch> {
-    survey(context, operation, Origin::Landing, &change_files(files), stored, &|change| {
+    survey_extent(context, (operation, Extent::Whole), files, stored)
+}
+
+pub fn survey_extent(
+    context: &Context,
+    (operation, extent): (Operation, Extent),
+    files: &[FetchedFile],
+    stored: &Definition,
+) -> Result<Batch> {
+    survey(context, operation, (Origin::Landing, extent), &change_files(files), stored, &|change| {
         key_beside(files, change)
     })
 }

@@ -128,8 +128,13 @@ impl Draft {
             (&context.lake.storage, work),
             routers,
         );
-        feed(host, &mut router)?;
-        router.finish()
+        match feed(host, &mut router) {
+            Ok(()) => router.finish(),
+            Err(error) => {
+                router.abandon();
+                Err(error)
+            }
+        }
     }
 
     pub fn finish(self, host: &Host, routed: Routed) -> Plan {

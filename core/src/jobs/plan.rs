@@ -165,6 +165,17 @@ impl Plan {
         }
     }
 
+    /// Whether the batch meets an empty table. One with history is compared with the batch instead.
+    pub fn replaces_all_files(&self) -> bool {
+        self.operation == Operation::Replace && !self.definition.settings.keep_history
+    }
+
+    /// Has all these files leave the table.
+    pub fn remove_files(&mut self, files: &mut Vec<DataFile>) {
+        self.counts.deleted = files.iter().map(DataFile::live_rows).sum();
+        self.stage_report.removed = files.drain(..).map(|file| file.name).collect();
+    }
+
     /// The size of each task's data files.
     pub fn task_bytes(&self) -> impl Iterator<Item = u64> {
         self.tasks.iter().map(|files| files.iter().map(|file| file.size_bytes).sum())

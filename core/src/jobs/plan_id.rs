@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// A plan is read only by the release that wrote it. Another starts over from stage.
 pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Rises when a plan's meaning changes, for builds that state the same release.
-pub(super) const REVISION: u32 = 5;
+pub(super) const REVISION: u32 = 6;
 
 /// Names a plan, and is commit's request.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use super::Context;
-use crate::changes::{Batch, ChangeFile, leading_files};
+use crate::changes::{ArrowInput, Batch, ChangeFile, Op, leading_files};
 use crate::config::Definition;
+use crate::formats::Extent;
 use crate::sources::{FindKey, Request, base_name};
 use crate::storage::Store;
 use crate::table::Operation;
@@ -24,7 +25,7 @@ pub enum Origin {
 pub fn survey(
     context: &Context,
     operation: Operation,
-    origin: Origin,
+    (origin, extent): (Origin, Extent),
     files: &[ChangeFile],
     stored: &Definition,
     beside: FindKey,
@@ -34,8 +35,19 @@ pub fn survey(
     // What a dialect remembers is about the rows that go.
     stored.settings.source_state.take_if(|_| replaces);
     with_request(context, origin, replaces, &stored, beside, |request| {
-        Batch::survey(&context.lake.host, files, &stored, request)
+        Batch::survey(&context.lake.host, files, &stored, Request { extent, ..request })
     })
+}
+
+/// Surveys rows that came as Arrow streams. `op` is that of rows which give none.
+pub fn survey_streams(
+    context: &Context,
+    (operation, op): (Operation, Option<Op>),
+    streams: &[ArrowInput],
+    stored: &Definition,
+) -> Result<Batch> {
+    let files = Vec::from_iter(streams.iter().map(|stream| ChangeFile::of_stream(stream, op)));
+    survey(context, operation, (Origin::Command, Extent::Whole), &files, stored, &|_| Ok(None))
 }
 
 /// For each of a landing folder's files, whether its dialect has it go before the others.
@@ -86,6 +98,7 @@ fn with_request<T>(
         replaces,
         find_key,
         hasher: context.hasher(&stored.settings)?.as_ref(),
+        extent: Extent::Whole,
     })
 }
 

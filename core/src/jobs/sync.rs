@@ -17,14 +17,12 @@ pub fn sync(context: &Context) -> Result<Decision> {
     let mut backlog = context.requests().ahead(manifest_list, || {
         read_backlog(context, context.list_landing()?, &context.ledger()?)
     })?;
-    let advance = load::advance(context, &mut backlog)?;
+    let advance = load::load_backlog(context, &mut backlog)?;
     let follows_load = !matches!(advance, Advance::NoLoad);
     let mut plan = match advance {
         Advance::Round { tasks, id } => return Ok(Decision::Round { id, tasks }),
         Advance::Planned(plan) => Some(*plan),
-        Advance::NoLoad | Advance::Declined => {
-            plan_backlog(context, Operation::Sync, &mut backlog)?
-        }
+        _ => plan_backlog(context, Operation::Sync, &mut backlog)?,
     };
     if plan.is_none() {
         plan = plan_settings_edit(context, &mut backlog)?;

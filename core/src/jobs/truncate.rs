@@ -5,14 +5,21 @@ use super::conversion::plan_conversion;
 use super::survey::{Origin, survey};
 use super::{Context, Decision, Plan};
 use crate::Result;
+use crate::formats::Extent;
 use crate::table::Operation;
 
 pub fn truncate(context: &Context) -> Result<Decision> {
     let definition = context.existing()?.definition();
     // With history the rows stay, and are closed as after a full export that has none of them.
     if definition.settings.keep_history {
-        let batch =
-            survey(context, Operation::Replace, Origin::Command, &[], definition, &|_| Ok(None))?;
+        let batch = survey(
+            context,
+            Operation::Replace,
+            (Origin::Command, Extent::Whole),
+            &[],
+            definition,
+            &|_| Ok(None),
+        )?;
         let plan = plan_batch(context, Operation::Replace, &batch)?;
         return Ok(
             Plan { operation: Operation::Truncate, definition: definition.clone(), ..plan }.into()

@@ -12,6 +12,7 @@ mod hold;
 mod lease;
 mod order;
 mod overview;
+pub(crate) mod range_hashes;
 mod retention;
 mod settings;
 mod settings_file;

@@ -41,6 +41,10 @@ impl<'a> NewRows<'a> {
         &self.held
     }
 
+    pub(super) fn abandon(self) {
+        self.writer.abandon();
+    }
+
     pub fn finish(mut self) -> Result<(Staged, Written)> {
         for rows in self.held {
             self.waiting.push(&Keyed::new(self.writer.to.rules, rows)?, None)?;

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use arrow::array::Array;
 use serde::{Deserialize, Serialize};
 
 use super::history::VersionEdits;
@@ -146,6 +147,9 @@ impl<'a> Router<'a> {
 
     fn route_by_range(&mut self, block: &Keyed) -> Result<()> {
         let spans = self.spans_in_files(block);
+        if spans.is_empty() && self.are_whole_rows(&block.changes) && block.keys.rise() {
+            return self.push_whole_rows(block.changes.clone());
+        }
         let mut replay = Replay::new(self.rules, &block.changes)?;
         let mut picks = Vec::new();
         let mut next = 0;
@@ -173,11 +177,31 @@ impl<'a> Router<'a> {
 
     /// For a table with no key, whose every change is a new row.
     pub fn append(&mut self, changes: Changes) -> Result<()> {
+        if self.are_whole_rows(&changes) {
+            return self.push_whole_rows(changes);
+        }
         let mut replay = Replay::new(self.rules, &changes)?;
         for row in 0..changes.len() {
             self.routed.counts.count_new_rows(replay.new_rows(row..row + 1, false), false);
         }
         self.push_new_rows(replay)
+    }
+
+    /// Whether a replay against no stored row would give each change back as it is.
+    fn are_whole_rows(&self, changes: &Changes) -> bool {
+        self.rules.flag.is_none()
+            && changes.kept.null_count() == changes.len()
+            && changes.ops.iter().all(|op| *op == Op::Upsert)
+    }
+
+    fn push_whole_rows(&mut self, rows: Changes) -> Result<()> {
+        self.routed.counts.inserted += rows.len() as u64;
+        self.new_rows.push(rows)
+    }
+
+    /// Deletes the data files that it has written.
+    pub fn abandon(self) {
+        self.new_rows.abandon();
     }
 
     fn push_new_rows(&mut self, replay: Replay) -> Result<()> {

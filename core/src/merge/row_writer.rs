@@ -94,6 +94,13 @@ impl RowWriter<'_> {
         }
     }
 
+    /// Deletes the data files that it has written.
+    pub(super) fn abandon(self) {
+        if let Mode::Direct(writer) = self.mode {
+            writer.abandon();
+        }
+    }
+
     pub fn finish(self) -> Result<Written> {
         self.finish_with(|_| Vec::new())
     }

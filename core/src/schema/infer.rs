@@ -72,6 +72,11 @@ impl Inference {
         self.base
     }
 
+    /// Whether the type is `string`, and no value can change that.
+    pub fn is_string(&self) -> bool {
+        self.current == Some(Type::String)
+    }
+
     /// Takes in values of a type that holds all those before them.
     pub fn adopt(&mut self, ty: Type) {
         *self = Self { fresh: self.fresh || self.base.is_none(), ..Self::stored(ty) };

@@ -11,6 +11,7 @@ mod tests;
 mod time_unit;
 mod types;
 mod value;
+pub(crate) mod word;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -24,7 +25,7 @@ pub(crate) use date_time::{DAY_MICROS, ParsedTime, write_date, write_date_time, 
 pub(crate) use infer::{Fit, Hint, Inference};
 pub use names::TableName;
 pub(crate) use names::{column_key, stored_name};
-pub(crate) use number::{Number, NumberFormat, write_decimal};
+pub(crate) use number::{Number, NumberFormat, plain_decimal, plain_integer, write_decimal};
 pub(crate) use time_unit::TimeUnit;
 pub use types::Type;
 pub(crate) use value::{ArrayBuilder, Parser, Value, is_json};

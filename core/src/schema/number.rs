@@ -34,7 +34,7 @@ pub(crate) struct Number {
 
 const MAX_DIGITS: i64 = 38;
 
-const POWERS_OF_TEN: [u128; 39] = {
+pub(super) const POWERS_OF_TEN: [u128; 39] = {
     let mut powers = [1; 39];
     let mut index = 1;
     while index < powers.len() {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullArray, StringArray, new_null_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::compute::interleave;
 use arrow::datatypes::DataType;
 
 use crate::Result;
-use crate::datafile::{Keys, Physical, size_in_memory};
+use crate::datafile::{Keys, Physical, SHORT_COPY_BYTES, extend_from_span, size_in_memory};
 use crate::host::Host;
 use crate::schema::Column;
 
@@ -122,7 +123,12 @@ pub fn gather_column(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<
     let Some(typed) = arrays.iter().find(|array| !is_blank(**array)) else {
         return Ok(Arc::new(NullArray::new(picks.len())));
     };
-    if !arrays.iter().any(|array| is_blank(*array)) {
+    let plain_text = arrays.iter().map(|it| it.as_string_opt().filter(|it| it.null_count() == 0));
+    if let Some(text) =
+        plain_text.collect::<Option<Vec<_>>>().and_then(|it| gather_text(&it, picks))
+    {
+        return Ok(Arc::new(text));
+    } else if !arrays.iter().any(|array| is_blank(*array)) {
         return Ok(interleave(arrays, picks)?);
     }
     let null = new_null_array(typed.data_type(), 1);
@@ -132,4 +138,48 @@ pub fn gather_column(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<
     let arrays: Vec<_> =
         arrays.iter().map(|it| if is_blank(*it) { null.as_ref() } else { *it }).collect();
     Ok(interleave(&arrays, &picks)?)
+}
+
+/// The fast path for text with no NULL, most of which is short. `None` if one array cannot hold it.
+fn gather_text(arrays: &[&StringArray], picks: &[(usize, usize)]) -> Option<StringArray> {
+    let parts: Vec<_> = arrays.iter().map(|it| (it.value_offsets(), it.value_data())).collect();
+    let span = |&(part, row): &(usize, usize)| {
+        let ends = &parts[part].0[row..row + 2];
+        ends[0] as usize..ends[1] as usize
+    };
+    let size_bytes: usize = picks.iter().map(|pick| span(pick).len()).sum();
+    i32::try_from(size_bytes).ok()?;
+    // The last short copy must not make it grow.
+    let mut bytes = Vec::with_capacity(size_bytes + SHORT_COPY_BYTES);
+    let ends = picks.iter().map(|pick| {
+        extend_from_span(&mut bytes, parts[pick.0].1, span(pick));
+        bytes.len() as i32
+    });
+    let mut offsets = Vec::with_capacity(picks.len() + 1);
+    offsets.push(0);
+    offsets.extend(ends);
+    StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), None).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn text_is_gathered_as_arrow_does_it(
+            texts in prop::collection::vec("[aé]{0,50}", 20),
+            picks in prop::collection::vec((0..2_usize, 0..10_usize), 0..40),
+        ) {
+            let all = StringArray::from(texts);
+            let (first, second) = (all.slice(0, 10), all.slice(10, 10));
+            let expected = interleave(&[&first, &second], &picks).unwrap();
+            prop_assert_eq!(&gather_text(&[&first, &second], &picks).unwrap(), expected.as_string());
+        }
+    }
 }

@@ -8,6 +8,7 @@ use super::block::{
     Block, BlockSize, KeyedBlock, Run, SortOrder, gather_in_parallel, variable_bytes,
 };
 use crate::Result;
+use crate::datafile::Keys;
 use crate::host::Host;
 
 /// Merges sorted runs. Of equal keys, the earlier run's come first.
@@ -22,10 +23,33 @@ pub fn merge_runs<'a>(host: &'a Host, order: SortOrder, mut runs: Vec<Run<'a>>) 
         }
     }
     let heads = cursors.iter().enumerate();
-    let heads =
-        heads.map(|(run, cursor)| Reverse((cursor.block.keys.get(0).to_vec(), run))).collect();
+    let heads = heads.map(|(run, cursor)| {
+        let mut head = Head { prefix: 0, rest: Vec::new(), run };
+        head.move_to(&cursor.block.keys, 0);
+        Reverse(head)
+    });
+    let heads = heads.collect();
     let mut merge = Merge { host, size: BlockSize::new(host, &order), order, cursors, heads };
     Ok(Box::new(std::iter::from_fn(move || merge.next_block().transpose())))
+}
+
+/// The next key of a run.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Head {
+    prefix: u128,
+    rest: Vec<u8>,
+    run: usize,
+}
+
+impl Head {
+    #[inline]
+    fn move_to(&mut self, keys: &Keys, row: usize) {
+        self.prefix = keys.prefix(row);
+        self.rest.clear();
+        if let Some(rest) = keys.get(row).get(Keys::PREFIX_BYTES..) {
+            self.rest.extend_from_slice(rest);
+        }
+    }
 }
 
 struct Cursor<'a> {
@@ -40,8 +64,8 @@ struct Merge<'a> {
     order: SortOrder,
     size: BlockSize,
     cursors: Vec<Cursor<'a>>,
-    /// The next key of each run that has one.
-    heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+    /// One for each run that has more rows.
+    heads: BinaryHeap<Reverse<Head>>,
 }
 
 impl Merge<'_> {
@@ -52,9 +76,9 @@ impl Merge<'_> {
         while !self.size.is_reached(picks.len(), bytes)
             && let Some(mut head) = self.heads.peek_mut()
         {
-            let Reverse((key, run)) = &mut *head;
-            let cursor = &mut self.cursors[*run];
-            let part = *part_of_run[*run].get_or_insert_with(|| {
+            let run = head.0.run;
+            let cursor = &mut self.cursors[run];
+            let part = *part_of_run[run].get_or_insert_with(|| {
                 parts.push(cursor.block.columns.clone());
                 parts.len() - 1
             });
@@ -68,9 +92,9 @@ impl Merge<'_> {
                 };
                 (cursor.lengths, cursor.block, cursor.row) =
                     (variable_bytes(&block.columns), block, 0);
-                part_of_run[*run] = None;
+                part_of_run[run] = None;
             }
-            cursor.block.keys.get(cursor.row).clone_into(key);
+            head.0.move_to(&cursor.block.keys, cursor.row);
         }
         (!picks.is_empty()).then(|| gather_in_parallel(self.host, &parts, &picks)).transpose()
     }

@@ -128,11 +128,7 @@ impl Entry {
     /// A stable sort borrows room for half of what it sorts.
     const SORTING_BYTES: usize = size_of::<Self>() * 3 / 2;
 
-    fn new(key: &[u8], part: usize, row: usize) -> Self {
-        let mut bytes = [0; 16];
-        let length = key.len().min(bytes.len());
-        bytes[..length].copy_from_slice(&key[..length]);
-        let prefix = u128::from_be_bytes(bytes);
+    fn new(prefix: u128, part: usize, row: usize) -> Self {
         Self { prefix: [(prefix >> 64) as u64, prefix as u64], part: part as u32, row: row as u32 }
     }
 
@@ -145,7 +141,7 @@ impl Entry {
 fn in_key_order(parts: &[KeyedBlock]) -> impl Iterator<Item = (usize, usize)> + use<> {
     let mut entries = Vec::with_capacity(parts.iter().map(KeyedBlock::len).sum());
     for (part, block) in parts.iter().enumerate() {
-        entries.extend((0..block.len()).map(|row| Entry::new(block.keys.get(row), part, row)));
+        entries.extend((0..block.len()).map(|row| Entry::new(block.keys.prefix(row), part, row)));
     }
     let key = |entry: &Entry| parts[entry.part as usize].keys.get(entry.row as usize);
     entries.sort_by(|a, b| {

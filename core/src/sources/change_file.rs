@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::Op;
-use crate::formats::{InputFile, Location};
+use crate::formats::{ArrowInput, InputFile, Location};
 
 /// What Hive and Spark call the folder of a NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -20,6 +20,11 @@ pub struct ChangeFile {
 }
 
 impl ChangeFile {
+    pub fn of_stream(stream: &ArrowInput, op: Option<Op>) -> Self {
+        let (name, location) = (stream.name().to_owned(), Location::Local(stream.path()));
+        Self { name, location, op, skip_bad_rows: false }
+    }
+
     pub fn input(&self) -> InputFile {
         InputFile {
             name: self.name.clone(),

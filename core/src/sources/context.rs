@@ -14,7 +14,7 @@ use crate::error::Doing;
 use crate::formats::csv::{CsvFile, Expected, Options, Sample};
 use crate::formats::json::{FlatNames, JsonFile};
 use crate::formats::{
-    Content, Flattened, Flattening, Format, InputFile, Scratch, Unpacked, Unpacker,
+    Content, Extent, Flattened, Flattening, Format, InputFile, Part, Scratch, Unpacked, Unpacker,
 };
 use crate::host::Host;
 use crate::schema::{OP_COLUMN, Origin, column_key};
@@ -35,6 +35,7 @@ pub struct Request<'a> {
     pub replaces: bool,
     pub find_key: FindKey<'a>,
     pub hasher: Option<&'a Hasher>,
+    pub extent: Extent<'a>,
 }
 
 pub struct Context<'a> {
@@ -75,6 +76,10 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn unpack(&mut self, file: &ChangeFile) -> Result<Content> {
+        if let Extent::Part(Part { unpacked: Some(unpacked), .. }) = self.request.extent {
+            self.encrypted.extend(unpacked.was_encrypted.then(|| file.name.clone()));
+            return Ok(Content::Text(file.input()));
+        }
         let is_encrypted = Cell::new(false);
         let find_key = &|| {
             is_encrypted.set(true);
@@ -82,7 +87,10 @@ impl<'a> Context<'a> {
         };
         let encoding = self.table.settings.csv_encoding.as_deref();
         let (host, sheet) = (self.host, self.table.settings.xlsx_sheet.as_deref());
-        let mut unpacker = Unpacker { host, scratch: &mut self.scratch, encoding, sheet, find_key };
+        // A row that breaks a presumption must not pass for a bad one.
+        let extent = if file.skip_bad_rows { Extent::Whole } else { self.request.extent };
+        let mut unpacker =
+            Unpacker { host, scratch: &mut self.scratch, encoding, sheet, find_key, extent };
         let unpacked = unpacker.unpack(&file.input());
         self.encrypted.extend(is_encrypted.get().then(|| file.name.clone()));
         let Unpacked { content, warnings } = unpacked?;

@@ -8,6 +8,7 @@ mod fuzz;
 mod limits;
 mod operations;
 mod parquet;
+mod presumption;
 mod segments;
 mod sorting;
 mod untidy;
@@ -20,6 +21,7 @@ use tempfile::TempDir;
 
 use super::{Batch, ChangeFile, Changes, Op, Wanted};
 use crate::config::Definition;
+use crate::formats::{Extent, Presumption};
 use crate::host::Host;
 use crate::schema::{Origin, render};
 use crate::sources::Request;
@@ -48,6 +50,10 @@ fn table(settings: &str) -> Table {
 
 impl Table {
     fn survey(&self, files: &[(&str, &[u8])]) -> Result<Batch> {
+        self.survey_extent(files, Extent::Whole)
+    }
+
+    fn survey_extent(&self, files: &[(&str, &[u8])], extent: Extent) -> Result<Batch> {
         let file = |(index, (name, content)): (usize, &(&str, &[u8]))| {
             let path = self.folder.path().join(index.to_string());
             std::fs::write(&path, content).unwrap();
@@ -67,6 +73,7 @@ impl Table {
             replaces: false,
             find_key: &|_| Ok(None),
             hasher: None,
+            extent,
         };
         Batch::survey(&self.host, &files, &self.definition, request)
     }
@@ -80,10 +87,34 @@ impl Table {
         Ok(chunks)
     }
 
+    /// The rows. It also checks that presuming from the first few would change nothing.
+    fn apply_all(&mut self, files: &[(&str, &[u8])]) -> Result<Vec<String>> {
+        let whole = self.read(files, Extent::Whole);
+        let presumed = Presumption::after(24).try_first(|extent| self.read(files, extent));
+        let outcome = |read: &Result<(Batch, Vec<String>)>| match read {
+            Ok((batch, rows)) => {
+                Ok((batch.definition().clone(), batch.warnings().to_vec(), rows.clone()))
+            }
+            Err(error) => Err(error.to_string()),
+        };
+        let (found, expected) = (outcome(&presumed), outcome(&whole));
+        assert!(
+            found == expected,
+            "presumed {:.2000}\nsurveyed {:.2000}",
+            format!("{found:?}"),
+            format!("{expected:?}")
+        );
+        let (batch, rows) = whole?;
+        assert_eq!(batch.rows(), rows.len() as u64);
+        self.definition = batch.definition().clone();
+        self.last = Some(batch);
+        Ok(rows)
+    }
+
     /// Each row as its cells between bars, after `~` for an update or `-` for a delete. A kept cell
     /// is `_`. Checks what [`Changes`] promises.
-    fn apply_all(&mut self, files: &[(&str, &[u8])]) -> Result<Vec<String>> {
-        let batch = self.survey(files)?;
+    fn read(&self, files: &[(&str, &[u8])], extent: Extent) -> Result<(Batch, Vec<String>)> {
+        let batch = self.survey_extent(files, extent)?;
         let mut rows = Vec::new();
         for changes in self.chunks(&batch, Wanted::All)? {
             let columns = &batch.definition().schema.columns;
@@ -104,10 +135,7 @@ impl Table {
                 rows.push(format!("{}{}", ["", "~", "-"][*op as usize], cells.join("|")));
             }
         }
-        assert_eq!(batch.rows(), rows.len() as u64);
-        self.definition = batch.definition().clone();
-        self.last = Some(batch);
-        Ok(rows)
+        Ok((batch, rows))
     }
 
     #[track_caller]

@@ -67,6 +67,10 @@ impl Format for CsvFile {
     fn is_divisible(&self) -> bool {
         true
     }
+
+    fn end_offset(&self) -> Result<Option<u64>> {
+        Ok(Some(self.file.open()?.size_bytes()))
+    }
 }
 
 struct Reader<'a> {
@@ -124,9 +128,11 @@ impl Reader<'_> {
         if let Some(fault) = self.tokenizer.fault().or(fault) {
             return self.builder.fail_row(fault);
         }
-        for (field, ((kind, text), wanted)) in cells.zip(wanted).enumerate() {
+        for (field, ((kind, source, span), wanted)) in
+            self.tokenizer.spans().zip(wanted).enumerate()
+        {
             if *wanted {
-                self.builder.push(field, kind, text);
+                self.builder.push_span(field, kind, source, span);
             }
         }
     }

@@ -6,8 +6,10 @@ use std::ops::Range;
 use memchr::{memchr2, memchr3};
 
 use crate::Result;
-use crate::formats::window::{Window, check_utf8, equal, line_breaks, places};
+use crate::formats::marks::Marks;
+use crate::formats::window::{Window, check_utf8, line_breaks};
 use crate::formats::{Fault, InputFile, Kind, MAX_COLUMNS, Span};
+use crate::schema::word::equal;
 
 /// The characters that have a meaning.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +28,9 @@ pub struct Syntax {
 pub(super) struct Tokenizer<'a> {
     pub window: Window<'a>,
     syntax: Syntax,
+    /// The delimiters, quotes and line breaks among the last `marked_bytes` in the window.
+    marks: Marks,
+    marked_bytes: usize,
     cells: Vec<Cell>,
     decoded: Vec<u8>,
     record: Record,
@@ -55,8 +60,17 @@ struct Record {
 impl<'a> Tokenizer<'a> {
     pub fn open(file: &'a InputFile, syntax: Syntax, span: Span) -> Result<Self> {
         let window = Window::open(file, span)?;
-        let record = Record::default();
-        Ok(Self { window, syntax, cells: Vec::new(), decoded: Vec::new(), record, line: 0 })
+        let (marks, marked_bytes, cells, decoded, record, line) = Default::default();
+        let mut tokenizer =
+            Self { window, syntax, marks, marked_bytes, cells, decoded, record, line };
+        tokenizer.mark();
+        Ok(tokenizer)
+    }
+
+    fn mark(&mut self) {
+        let Syntax { delimiter, quote, .. } = self.syntax;
+        self.marks.find(self.window.rest(), [delimiter, quote.unwrap_or(b'\n'), b'\n', b'\r']);
+        self.marked_bytes = self.window.rest().len();
     }
 
     /// Moves to the next record, if there is one.
@@ -79,6 +93,7 @@ impl<'a> Tokenizer<'a> {
                     .refuse(Fault::new("a quote is never closed: the file is cut off")));
             }
             self.window.grow()?;
+            self.mark();
         }
     }
 
@@ -95,9 +110,15 @@ impl<'a> Tokenizer<'a> {
 
     #[inline]
     pub fn cells(&self) -> impl ExactSizeIterator<Item = (Kind, &[u8])> + Clone {
-        let text = self.text();
+        self.spans().map(|(kind, source, span)| (kind, &source[span]))
+    }
+
+    /// Each cell as a span of a longer text.
+    #[inline]
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = (Kind, &[u8], Range<usize>)> + Clone {
+        let text = self.window.since(self.record.total_bytes);
         let source = move |cell: &Cell| if cell.decoded { &self.decoded[..] } else { text };
-        self.cells.iter().map(move |cell| (cell.kind, &source(cell)[cell.span.clone()]))
+        self.cells.iter().map(move |cell| (cell.kind, source(cell), cell.span.clone()))
     }
 
     /// Set if the record is malformed, but the next can still be found.
@@ -118,9 +139,18 @@ impl<'a> Tokenizer<'a> {
         self.cells.clear();
         self.decoded.clear();
         let mut record = Record { lines: 1, ..Record::default() };
-        let mut at =
-            if spaced { 0 } else { split_plain(text, self.syntax, empty, &mut self.cells) };
+        let (origin, mut at) = (self.marked_bytes - text.len(), 0);
+        let takes_marks = !spaced && Some(delimiter) != quote;
         loop {
+            // The cells that a delimiter ends before the next quote or line break need no more.
+            for end in self.marks.after(origin, at) {
+                if text[end] != delimiter || !takes_marks || self.cells.len() == MAX_COLUMNS {
+                    break;
+                }
+                let kind = if at == end { empty } else { Kind::Csv };
+                self.cells.push(Cell { kind, span: at..end, decoded: false });
+                at = end + 1;
+            }
             let field = self.cells.len();
             let quoted = match text.get(at) {
                 Some(&first) if Some(first) == quote => Some(unquote(
@@ -160,26 +190,6 @@ impl<'a> Tokenizer<'a> {
             return Some(Record { text_bytes: end, total_bytes: end + break_bytes, ..record });
         }
     }
-}
-
-/// A fast path, which takes the cells that a delimiter ends before the first quote or line break, and gives
-/// the start of the next. It may stop sooner.
-fn split_plain(text: &[u8], syntax: Syntax, empty: Kind, cells: &mut Vec<Cell>) -> usize {
-    let stop = memchr3(syntax.quote.unwrap_or(b'\n'), b'\n', b'\r', text).unwrap_or(0);
-    let mut at = 0;
-    for (index, bytes) in text.as_chunks().0.iter().take(stop.div_ceil(64)).enumerate() {
-        let mut delimiters = places(bytes, syntax.delimiter);
-        while delimiters != 0 {
-            let (field, end) = (cells.len(), index * 64 + delimiters.trailing_zeros() as usize);
-            if end >= stop || field == MAX_COLUMNS {
-                return at;
-            }
-            let kind = if at == end { empty } else { Kind::Csv };
-            cells.push(Cell { kind, span: at..end, decoded: false });
-            (at, delimiters) = (end + 1, delimiters & (delimiters - 1));
-        }
-    }
-    at
 }
 
 /// Most cells end within eight bytes, too soon for a vector search to pay.

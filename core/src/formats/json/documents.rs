@@ -20,6 +20,8 @@ pub struct Documents<'a> {
 pub struct Document<'a> {
     pub line: u64,
     pub text: &'a [u8],
+    /// The same, with what follows it.
+    pub source: &'a [u8],
     /// Set if it is malformed, but the next can still be found.
     pub fault: Option<Fault>,
 }
@@ -81,7 +83,12 @@ impl<'a> Documents<'a> {
         };
         let line = self.window.line;
         self.window.advance(length, line_breaks(&self.window.rest()[..length]));
-        Ok(Some(Document { line, text: self.window.passed(length), fault }))
+        Ok(Some(Document {
+            line,
+            text: self.window.passed(length),
+            source: self.window.since(length),
+            fault,
+        }))
     }
 
     /// Moves to the start of the next row, if there is one.

@@ -8,6 +8,7 @@ use super::documents::Documents;
 use super::members::{FlatNames, emptied_by_null, learn, visit_flattened};
 use super::object::{Json, Member, split_object};
 use super::scan::not_json;
+use super::splitter::Splitter;
 use crate::formats::window::{SEGMENT_BYTES, Window, line_boundary};
 use crate::formats::{
     BatchBuilder, BatchReader, Cursor, Fault, Field, Flattening, Format, InputFile, Kind,
@@ -19,6 +20,8 @@ use crate::{Error, Result};
 pub struct JsonFile {
     file: InputFile,
     is_array: bool,
+    /// Whether its text is a rendering of another format, not the file's own.
+    is_rendered: bool,
     /// The names that lead to the array of rows, if that lies inside the document.
     records: Vec<String>,
     flattened: Option<(Flattening, FlatNames)>,
@@ -42,11 +45,11 @@ impl JsonFile {
         } else {
             window.peek()? == Some(b'{') || (allows_null && starts_with_null(&window))
         };
-        Ok(is_json.then(|| Self { is_array, ..Self::of_lines(file.clone()) }))
+        Ok(is_json.then(|| Self { is_array, is_rendered: false, ..Self::of_lines(file.clone()) }))
     }
 
     pub(in crate::formats) fn of_lines(file: InputFile) -> Self {
-        Self { file, is_array: false, records: Vec::new(), flattened: None }
+        Self { file, is_array: false, is_rendered: true, records: Vec::new(), flattened: None }
     }
 
     /// Has the rows be those of the array at this dotted path.
@@ -92,7 +95,7 @@ impl Format for JsonFile {
         Ok(Box::new(Reader {
             documents: self.documents(span)?,
             flattened: self.flattened.as_ref(),
-            members: Vec::new(),
+            splitter: Splitter::default(),
             rows,
             failure: None,
         }))
@@ -106,12 +109,17 @@ impl Format for JsonFile {
     fn is_divisible(&self) -> bool {
         !self.is_array
     }
+
+    fn end_offset(&self) -> Result<Option<u64>> {
+        let is_as_written = !self.is_array && !self.is_rendered && self.flattened.is_none();
+        Ok(Some(self.file.open()?.size_bytes()).filter(|_| is_as_written))
+    }
 }
 
 struct Reader<'a> {
     documents: Documents<'a>,
     flattened: Option<&'a (Flattening, FlatNames)>,
-    members: Vec<Member>,
+    splitter: Splitter,
     rows: Rows,
     /// What ended the reading. The rows before it are given first, since they may have faults too.
     failure: Option<Error>,
@@ -122,21 +130,24 @@ struct Rows {
     builder: BatchBuilder,
     fields: HashMap<Vec<u8>, usize>,
     wanted: Vec<bool>,
+    /// The field of each member of the last row, and that row's layout.
+    order: Vec<usize>,
+    layout: Option<u64>,
 }
 
 impl BatchReader for Reader<'_> {
     fn next(&mut self, wanted: Projection) -> Result<Option<RowBatch>> {
-        let Self { documents, flattened, members, rows, failure } = self;
+        let Self { documents, flattened, splitter, rows, failure } = self;
         while failure.is_none() && !rows.builder.is_full() {
-            match documents.next(|text| split_object(text, 0, members)) {
+            match documents.next(|text| splitter.split(text, 0)) {
                 Ok(Some(document)) => {
                     rows.builder.begin_row(document.line, document.text);
                     let added = match (document.fault, *flattened) {
                         (Some(fault), _) => Err(fault),
                         (None, Some(how)) => {
-                            rows.add_flattened(how, members, document.text, wanted)
+                            rows.add_flattened(how, &splitter.members, document.text, wanted)
                         }
-                        (None, None) => rows.add(members, document.text, wanted),
+                        (None, None) => rows.add(splitter, document.source, wanted),
                     };
                     added.unwrap_or_else(|fault| rows.builder.fail_row(fault));
                 }
@@ -153,13 +164,22 @@ impl BatchReader for Reader<'_> {
 }
 
 impl Rows {
-    fn add(&mut self, members: &[Member], text: &[u8], wanted: Projection) -> Result<(), Fault> {
-        let mut next = 0;
-        for member in members {
-            let field = self.field(&member.name(text)?, next, wanted)?;
-            next = field + 1;
-            if self.wanted[field] {
-                self.push(field, member.json(text)?)?;
+    fn add(&mut self, object: &Splitter, text: &[u8], wanted: Projection) -> Result<(), Fault> {
+        if self.layout.take().is_none_or(|layout| Some(layout) != object.layout()) {
+            self.order.clear();
+            for member in &object.members {
+                let likely = self.order.last().map_or(0, |last| last + 1);
+                let field = self.field(&member.name(text)?, likely, wanted)?;
+                self.order.push(field);
+            }
+        }
+        self.layout = object.layout();
+        for (position, member) in object.members.iter().enumerate() {
+            let field = self.order[position];
+            match member.plain_cell() {
+                _ if !self.wanted[field] => {}
+                Some((kind, span)) => self.builder.push_span(field, kind, text, span),
+                None => self.push(field, member.json(text)?)?,
             }
         }
         Ok(())
@@ -187,7 +207,6 @@ impl Rows {
         })
     }
 
-    #[inline(always)]
     fn push(&mut self, field: usize, value: Json) -> Result<(), Fault> {
         match value {
             Json::Null => self.builder.push(field, Kind::Null, &[]),

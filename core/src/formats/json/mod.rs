@@ -6,8 +6,10 @@ mod members;
 mod object;
 mod records;
 pub(crate) mod scan;
+mod splitter;
 pub(crate) mod write;
 
 pub(crate) use file::JsonFile;
 pub(crate) use members::FlatNames;
-pub(crate) use object::{Json, Member, split_object, split_object_with};
+pub(crate) use object::{Json, Member, split_object};
+pub(crate) use splitter::Splitter;

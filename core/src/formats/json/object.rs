@@ -3,18 +3,34 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::scan::{Stop, expect, peek, string_end, unescape, value_end};
-use crate::formats::{Fault, MAX_COLUMNS};
+use super::scan::{Stop, expect, number_end, peek, string_end, unescape, value_end};
+use crate::formats::{Fault, Kind, MAX_COLUMNS};
 
 /// A name and its value, as spans of the document's text.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     /// With its quotes.
-    name: Range<usize>,
+    pub(super) name: Range<usize>,
     pub value: Range<usize>,
-    name_has_escape: bool,
-    value_has_escape: bool,
+    pub(super) name_has_escape: bool,
+    pub(super) form: Form,
 }
+
+/// What the sweep has found out about a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    /// A string with no escape.
+    PlainString,
+    /// A well-formed number.
+    Number,
+    Other,
+}
+
+/// Is given the name and the start of each member that is an object. It may read that itself, and
+/// give its end.
+pub trait Inner: FnMut(&[u8], usize) -> Result<Option<usize>, Stop> {}
+
+impl<F: FnMut(&[u8], usize) -> Result<Option<usize>, Stop>> Inner for F {}
 
 /// A JSON value, of which only strings have been checked.
 pub enum Json<'a> {
@@ -56,7 +72,18 @@ impl Member {
 
     #[inline]
     pub fn json<'a>(&self, text: &'a [u8]) -> Result<Json<'a>, Fault> {
-        Json::new(&text[self.value.clone()], self.value_has_escape)
+        Json::new(&text[self.value.clone()], self.form != Form::PlainString)
+    }
+
+    /// The kind and the span of the value's text, if that needs neither decoding nor a check.
+    #[inline(always)]
+    pub(super) fn plain_cell(&self) -> Option<(Kind, Range<usize>)> {
+        let Range { start, end } = self.value;
+        match self.form {
+            Form::PlainString => Some((Kind::JsonString, start + 1..end - 1)),
+            Form::Number => Some((Kind::JsonLiteral, start..end)),
+            Form::Other => None,
+        }
     }
 }
 
@@ -70,17 +97,15 @@ fn unquoted(quoted: &[u8], has_escape: bool) -> Result<Cow<'_, [u8]>, Fault> {
 
 /// Splits the object that starts at `at`, and gives its end.
 pub fn split_object(text: &[u8], at: usize, members: &mut Vec<Member>) -> Result<usize, Stop> {
-    split_object_with(text, at, members, |_, _| Ok(None))
+    split_object_with(text, at, members, &mut |_: &[u8], _| Ok(None))
 }
 
-/// As [`split_object`]. `inner` is given the name and the start of each member that is an object.
-/// It may read that itself, and give its end.
 #[inline]
-pub fn split_object_with(
+pub(super) fn split_object_with(
     text: &[u8],
     mut at: usize,
     members: &mut Vec<Member>,
-    mut inner: impl FnMut(&[u8], usize) -> Result<Option<usize>, Stop>,
+    inner: &mut impl Inner,
 ) -> Result<usize, Stop> {
     members.clear();
     expect(text, &mut at, b"{", "a row, which is an object")?;
@@ -93,16 +118,34 @@ pub fn split_object_with(
         let name = at - 1..end;
         at = end;
         expect(text, &mut at, b":", "a colon")?;
-        let (end, value_has_escape) = match peek(text, &mut at)? {
-            b'"' => string_end(text, at + 1)?,
-            b'{' if let Some(end) = inner(&text[name.start + 1..name.end - 1], at)? => (end, false),
-            _ => (value_end(text, at)?, false),
-        };
-        members.push(Member { name, value: at..end, name_has_escape, value_has_escape });
+        peek(text, &mut at)?;
+        let (end, form) = scan_value(text, &name, at, inner)?;
+        members.push(Member { name, value: at..end, name_has_escape, form });
         at = end;
         if expect(text, &mut at, b",}", "a comma or a closing brace")? == b'}' {
             return Ok(at);
         }
     }
     Err(Fault::too_many_columns().into())
+}
+
+/// The end and the form of the value that starts at `at`, under the quoted `name`.
+#[inline(always)]
+pub(super) fn scan_value(
+    text: &[u8],
+    name: &Range<usize>,
+    at: usize,
+    inner: &mut impl Inner,
+) -> Result<(usize, Form), Stop> {
+    Ok(match text[at] {
+        b'"' => match string_end(text, at + 1)? {
+            (end, false) => (end, Form::PlainString),
+            (end, true) => (end, Form::Other),
+        },
+        b'{' if let Some(end) = inner(&text[name.start + 1..name.end - 1], at)? => {
+            (end, Form::Other)
+        }
+        _ if let Some(end) = number_end(text, at) => (end, Form::Number),
+        _ => (value_end(text, at)?, Form::Other),
+    })
 }

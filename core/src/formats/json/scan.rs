@@ -3,8 +3,8 @@
 use crate::error::message;
 use crate::formats::Fault;
 use crate::formats::input::MAX_DEPTH;
-use crate::formats::window::{below, equal};
 use crate::schema::shown;
+use crate::schema::word::{below, equal, first_word, not_digit};
 
 /// Why a scan did not reach the end of its value.
 pub enum Stop {
@@ -100,8 +100,32 @@ pub fn value_end(text: &[u8], at: usize) -> Result<usize, Stop> {
     if matches!(text.get(at), Some(b'{' | b'[')) {
         return nested_end(text, at);
     }
-    let ends = |byte: &u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
-    Ok(at + text[at..].iter().position(ends).ok_or(Stop::Incomplete)?)
+    Ok(at + text[at..].iter().position(ends_literal).ok_or(Stop::Incomplete)?)
+}
+
+#[inline(always)]
+fn ends_literal(byte: &u8) -> bool {
+    matches!(byte, b',' | b'}' | b']' | ..=b' ')
+}
+
+/// The end of the value at `at`, if that is plainly a number: digits, perhaps with a fraction.
+#[inline(always)]
+pub fn number_end(text: &[u8], at: usize) -> Option<usize> {
+    let digits_end = |start: usize| {
+        let mut end = start;
+        loop {
+            let count = not_digit(first_word(text.get(end..)?)?).trailing_zeros() as usize / 8;
+            end += count;
+            if count < 8 {
+                return (end > start).then_some(end);
+            }
+        }
+    };
+    let mut end = digits_end(at).filter(|end| (text[at] != b'0') | (*end == at + 1))?;
+    if text[end] == b'.' {
+        end = digits_end(end + 1)?;
+    }
+    ends_literal(&text[end]).then_some(end)
 }
 
 fn nested_end(text: &[u8], mut at: usize) -> Result<usize, Stop> {

@@ -1,5 +1,6 @@
 //! Reads a Parquet file's row groups.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
@@ -17,7 +18,7 @@ use crate::Result;
 use crate::formats::batch::{BATCH_BYTES, BATCH_ROWS};
 use crate::formats::input::MAX_ROW_BYTES;
 use crate::formats::{
-    BatchReader, Column, Fault, Field, Format, InputFile, Line, Projection, RowBatch, Span,
+    BatchReader, Column, Cursor, Fault, Field, Format, InputFile, Line, Projection, RowBatch, Span,
     ValueType, Values,
 };
 
@@ -78,6 +79,11 @@ impl ParquetFile {
         })
     }
 
+    fn groups_in(&self, span: Span) -> Range<usize> {
+        let clamped = |offset: u64| offset.min(self.group_rows.len() as u64) as usize;
+        clamped(span.from.offset)..clamped(span.stop.max(span.from.offset))
+    }
+
     fn footer(&self) -> Result<ArrowReaderMetadata> {
         let input = self.file.open()?;
         let footer = self.file.guarded(FORMAT, || load(&input, self.key.as_ref()))?;
@@ -118,21 +124,27 @@ impl Format for ParquetFile {
         Some(&self.fields)
     }
 
-    fn read(&self, _: Span) -> Result<Box<dyn BatchReader + '_>> {
+    fn read(&self, span: Span) -> Result<Box<dyn BatchReader + '_>> {
         let footer = self.footer()?;
-        let meaning = Meaning::of(&footer);
+        let (meaning, groups) = (Meaning::of(&footer), self.groups_in(span));
         Ok(Box::new(Reader {
             parquet: self,
             footer,
             meaning,
-            next_group: 0,
+            next_row: 1 + self.group_rows[..groups.start].iter().sum::<u64>(),
+            next_group: groups.start,
+            end_group: groups.end,
             group: Group::default(),
-            next_row: 1,
         }))
     }
 
-    fn row_count(&self) -> Option<u64> {
-        Some(self.group_rows.iter().sum())
+    fn row_count(&self, span: Span) -> Option<u64> {
+        Some(self.group_rows[self.groups_in(span)].iter().sum())
+    }
+
+    /// Every value of an INT96 column is inspected before any row is read.
+    fn end_offset(&self) -> Result<Option<u64>> {
+        Ok((!self.int96.contains(&true)).then_some(self.group_rows.len() as u64))
     }
 
     /// Also refuses an INT96 that is out of range.
@@ -167,6 +179,7 @@ struct Reader<'a> {
     footer: ArrowReaderMetadata,
     meaning: Meaning,
     next_group: usize,
+    end_group: usize,
     group: Group,
     next_row: u64,
 }
@@ -218,7 +231,7 @@ impl Reader<'_> {
 
 impl BatchReader for Reader<'_> {
     fn next(&mut self, wanted: Projection) -> Result<Option<RowBatch>> {
-        let ParquetFile { file, fields, group_rows, .. } = self.parquet;
+        let ParquetFile { file, fields, .. } = self.parquet;
         let (rows, arrays) = loop {
             let Group { reader, rows_left, .. } = &mut self.group;
             let batch = match reader {
@@ -229,7 +242,7 @@ impl BatchReader for Reader<'_> {
             };
             match batch.filter(|(rows, _)| *rows > 0) {
                 Some(batch) if batch.0 as u64 <= *rows_left => break batch,
-                None if *rows_left == 0 && self.next_group == group_rows.len() => return Ok(None),
+                None if *rows_left == 0 && self.next_group == self.end_group => return Ok(None),
                 None if *rows_left == 0 => self.group = self.open_group(self.next_group, wanted)?,
                 _ => {
                     return Err(file.corrupt(
@@ -248,5 +261,11 @@ impl BatchReader for Reader<'_> {
         self.group.rows_left -= rows as u64;
         self.next_row += rows as u64;
         Ok(Some(RowBatch::typed(self.next_row - rows as u64, rows, columns)))
+    }
+
+    /// Rows have their numbers in the whole file, so no lines are counted.
+    fn cursor(&self) -> Cursor {
+        let ended = self.end_group == self.parquet.group_rows.len();
+        Cursor { offset: self.end_group as u64, ended, ..Span::WHOLE.from }
     }
 }

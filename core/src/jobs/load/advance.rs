@@ -4,27 +4,28 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::LoadFolder;
 use super::folder::Pointer;
-use super::pieces::{Pieces, loadable};
-use super::round::{Reading, Round, RouteReport, Tasks};
+use super::pieces::{Input, Pieces};
+use super::round::{Next, Reading, Round, RouteReport, Tasks};
 use super::settle::settle;
+use super::settle_parts::{settle_opening, settle_parts};
 use crate::config::Definition;
 use crate::format::encode;
 use crate::jobs::attempts::record_failure;
-use crate::jobs::backlog::note_backlog;
 use crate::jobs::{Context, Plan};
-use crate::landing::{Backlog, Hold, Waiting};
 use crate::merge::Routed;
-use crate::table::CommitId;
+use crate::table::{CommitId, Operation};
 use crate::{Error, ErrorKind, Result};
 
 /// After so many tries to get on from one round, the load starts again with less.
 const MAX_VISITS: usize = 3;
 
 pub enum Advance {
-    /// One step can take the backlog's next batch.
+    /// One step can take the next batch.
     NoLoad,
-    /// It must, since those files cannot be part of a load.
+    /// It must, since that input cannot be part of a load.
     Declined,
+    /// One step would refuse it too.
+    Refused(Error),
     Round {
         id: CommitId,
         tasks: usize,
@@ -32,82 +33,100 @@ pub enum Advance {
     Planned(Box<Plan>),
 }
 
-/// If the load is refused, the backlog is left with no file that may be applied, and its hold says why.
-pub fn advance(context: &Context, backlog: &mut Backlog) -> Result<Advance> {
-    let stored = backlog.definition.as_ref().filter(|_| backlog.next_alter().is_none());
-    let Some(stored) = stored else { return Ok(Advance::NoLoad) };
-    let Some(files) = loadable(context, stored, &backlog.files) else { return Ok(Advance::NoLoad) };
+/// Goes on from the round that an earlier stage began, if that `is_current`. Otherwise it begins with
+/// the pieces and tasks of `first_round`.
+pub fn advance(
+    context: &Context,
+    (operation, stored): (Operation, &Definition),
+    is_current: impl Fn(&Round) -> bool,
+    first_round: impl Fn() -> Result<Option<(Pieces, Tasks)>>,
+) -> Result<Advance> {
     let folder = LoadFolder::of(context.lake, &context.plan_id);
-    let Some((pointer, round)) = current(&folder, stored, files)? else {
-        return begin(context, &folder, stored, files);
+    let begin = || begin(context, &folder, (operation, stored), first_round()?);
+    let current = current(&folder, (operation, stored))?.filter(|(_, round)| is_current(round));
+    let Some((pointer, round)) = current else { return begin() };
+    let file_count = match round.pieces.input {
+        Input::Files(_) => round.pieces.landing_files().count(),
+        // Its failures say nothing of how many landing files a batch can take.
+        Input::Table(..) => usize::MAX,
     };
-    let (tasks, file_count) = (round.tasks.len(), round.pieces.all_files().count());
-    let unfinished = Advance::Round { id: pointer.round, tasks };
-    let again = if matches!(round.tasks, Tasks::Read { .. }) {
-        match folder
-            .reports(pointer.round, tasks)?
-            .map(|it| settle(context, round, it))
-            .transpose()?
-        {
-            Some(Some(next)) => return start_round(context, &folder, &next),
-            Some(None) => return Ok(Advance::Declined),
-            None => unfinished,
-        }
-    } else {
-        match folder.reports(pointer.round, tasks)?.map(|it| plan(context, round.reading, it)) {
-            Some(Ok(Ok(mut plan))) => {
-                note_backlog(&mut plan, backlog);
-                Advance::Planned(Box::new(plan))
-            }
-            Some(Ok(Err(refusal))) => {
-                (backlog.files, backlog.hold) = (Vec::new(), Some(Hold::Block(refusal)));
-                return Ok(Advance::Declined);
-            }
+    let (id, tasks) = (pointer.round, round.tasks.len());
+    let again = if matches!(round.tasks, Tasks::Route(_)) {
+        match folder.reports(id, tasks)?.map(|reports| plan(context, round.reading, reports)) {
+            Some(Ok(Ok(plan))) => Advance::Planned(Box::new(plan)),
+            Some(Ok(Err(refusal))) => return Ok(Advance::Refused(refusal)),
             Some(Err(error)) if error.kind() == ErrorKind::Refused => {
                 record_failure(context, file_count)?;
                 return Ok(Advance::Declined);
             }
             Some(Err(error)) => return Err(error),
-            None => unfinished,
+            None => Advance::Round { id, tasks },
+        }
+    } else {
+        match after_reading(context, &folder, id, round)? {
+            Some(Next::Round(next)) => return start_round(context, &folder, &next),
+            Some(Next::Declined) => return Ok(Advance::Declined),
+            Some(Next::Refused(refusal)) => return Ok(Advance::Refused(refusal)),
+            None => Advance::Round { id, tasks },
         }
     };
     if pointer.visits >= MAX_VISITS {
         tracing::debug!("the load has not got on; starting again with less");
         record_failure(context, file_count)?;
-        return begin(context, &folder, stored, files);
+        return begin();
     }
     folder.point(&Pointer { visits: pointer.visits + 1, ..pointer })?;
     Ok(again)
 }
 
-/// The round that an earlier stage began, unless the settings or the files have changed since.
+/// `None` if a task has yet to report.
+fn after_reading(
+    context: &Context,
+    folder: &LoadFolder,
+    id: CommitId,
+    round: Round,
+) -> Result<Option<Next>> {
+    let tasks = round.tasks.len();
+    match round.tasks {
+        Tasks::Open { .. } => Ok(folder.reports(id, tasks)?.map(|it| settle_opening(round, it))),
+        Tasks::Parts { .. } => {
+            folder.reports(id, tasks)?.map(|it| settle_parts(context, round, it)).transpose()
+        }
+        _ => folder.reports(id, tasks)?.map(|it| settle(context, round, it)).transpose(),
+    }
+}
+
+/// The round that an earlier stage began, unless the settings have changed since.
 fn current(
     folder: &LoadFolder,
-    stored: &Definition,
-    files: &[Waiting],
+    (operation, stored): (Operation, &Definition),
 ) -> Result<Option<(Pointer, Round)>> {
     let Some(pointer) = folder.pointer()? else { return Ok(None) };
     let Some(round) = folder.round::<Round>(pointer.round)? else { return Ok(None) };
-    let is_current = round.pieces.lead(files) && encode(&round.stored)? == encode(stored)?;
-    Ok(is_current.then_some((pointer, round)))
+    let is_same = round.reading.operation == operation && encode(&round.stored)? == encode(stored)?;
+    Ok(is_same.then_some((pointer, round)))
 }
 
 fn begin(
     context: &Context,
     folder: &LoadFolder,
-    stored: &Definition,
-    files: &[Waiting],
+    (operation, stored): (Operation, &Definition),
+    first_round: Option<(Pieces, Tasks)>,
 ) -> Result<Advance> {
-    let Some(pieces) = Pieces::divide(context, stored, files)? else {
+    let Some((pieces, tasks)) = first_round else {
         // The failed round is not to be taken up again.
         folder.point(&Pointer { round: CommitId(context.lake.host.new_id()), visits: 0 })?;
         return Ok(Advance::Declined);
     };
-    tracing::debug!(pieces = pieces.files.len(), piece_bytes = pieces.piece_bytes, "began a load");
+    tracing::debug!(pieces = pieces.len(), piece_bytes = pieces.piece_bytes, "began a load");
     let (definition, time_micros) = (stored.clone(), context.lake.host.now().timestamp_micros());
-    let reading =
-        Reading { definition, pieces: BTreeMap::new(), warnings: Vec::new(), time_micros };
-    let tasks = Tasks::Read { numbers: vec![0], fallback: None, changes: 0 };
+    let reading = Reading {
+        operation,
+        definition,
+        pieces: BTreeMap::new(),
+        warnings: Vec::new(),
+        time_micros,
+    };
     start_round(context, folder, &Round { stored: stored.clone(), pieces, reading, tasks })
 }
 

@@ -43,6 +43,11 @@ impl<'a> LoadFolder<'a> {
         self.path(format_args!("{}-", self.lake.host.new_id()))
     }
 
+    /// The start of the paths of a file's unpacked text. Every try at the round writes the same there.
+    pub(super) fn text_prefix(&self, round: CommitId) -> String {
+        self.path(format_args!("text-{round}-"))
+    }
+
     pub(super) fn pointer(&self) -> Result<Option<Pointer>> {
         read(self.lake, &self.versioned_path("current"))
     }

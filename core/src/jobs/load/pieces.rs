@@ -1,87 +1,80 @@
-//! Decides whether a backlog is a load, and divides it into pieces.
+//! What a load reads, and how much of it each task is to take.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use crate::Result;
+use crate::changes::Op;
 use crate::config::Definition;
+use crate::import::SourceTable;
 use crate::jobs::Context;
 use crate::jobs::attempts::Allowance;
 use crate::jobs::fetch::Room;
 use crate::landing::Waiting;
-use crate::sources::dialect_of;
 
 /// Every slice reads from every run, so the requests grow with the square of the pieces.
-const MAX_PIECES: usize = 512;
-/// A version lists its input files.
-const MAX_FILES: usize = 10_000;
+pub const MAX_PIECES: usize = 512;
 
-/// The files of a load, in order. A piece has several small files, or one of any size.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pieces {
-    pub files: Vec<Vec<Waiting>>,
-    /// The most that a piece of several files has.
+    pub input: Input,
+    /// Of all files, or of the text that a single one unpacks to.
+    pub size_bytes: u64,
+    /// The most that a piece of several files has, and about what a part of one has.
     pub piece_bytes: u64,
     /// The scratch disk that each task can count on.
     pub disk_bytes: u64,
 }
 
-/// The first of `files`, as far as a load can take them, if they are more than one step should.
-pub fn loadable<'f>(
-    context: &Context,
-    definition: &Definition,
-    files: &'f [Waiting],
-) -> Option<&'f [Waiting]> {
-    // A list of bad rows is named for the plan that commits it.
-    let plain = files.iter().take(MAX_FILES).take_while(|it| it.hash_to_skip_bad_rows.is_none());
-    let files = &files[..plain.count()];
-    let is_independent = dialect_of(definition.settings.source).has_independent_files();
-    (is_independent && overflows(room(context, definition), files)).then_some(files)
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Input {
+    /// Landing files, in order. A piece has several small ones, or one of any size.
+    Files(Vec<Vec<Waiting>>),
+    /// A Delta or Iceberg table, with the positions of each piece's data files.
+    Table(Import, Vec<Range<usize>>),
 }
 
-fn room(context: &Context, definition: &Definition) -> Room {
+/// What `apply` has been asked to do with a table.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    /// As the user has named it.
+    pub name: String,
+    /// At one version.
+    pub table: SourceTable,
+    pub op: Option<Op>,
+    /// The same in every stage of one command.
+    pub command: Option<Uuid>,
+}
+
+/// How much one step should take.
+pub fn room(context: &Context, definition: &Definition) -> Room {
     let room = Room::of(context.lake);
     Room { bytes: room.bytes.min(definition.settings.piece_bytes.unwrap_or(u64::MAX)), ..room }
 }
 
-/// Many small files are quick to apply one batch after another, so only their bytes count.
-fn overflows(room: Room, files: &[Waiting]) -> bool {
-    files.iter().take(room.files).map(|file| file.object.size_bytes).sum::<u64>() > room.bytes
-}
-
 impl Pieces {
-    /// `None` if earlier failures leave so few of the `files` that one step can take them.
-    pub fn divide(
-        context: &Context,
-        definition: &Definition,
-        files: &[Waiting],
-    ) -> Result<Option<Self>> {
-        let (host, allowance) = (&context.lake.host, Allowance::of(context)?);
-        let (room, mut files) =
-            (room(context, definition), &files[..files.len().min(allowance.files)]);
-        if !overflows(room, files) {
-            return Ok(None);
-        }
+    /// With no input yet. They are smaller after each attempt that has failed.
+    pub fn sized(context: &Context, definition: &Definition, allowance: &Allowance) -> Self {
         // The local runner shares its disk among the tasks that it runs at once.
+        let (host, shared_bytes) = (&context.lake.host, Room::of(context.lake).bytes);
         let slots = host.task_slots() as u64;
-        let piece_bytes = allowance.bytes(room.bytes.min(Room::of(context.lake).bytes / slots));
-        let mut pieces = Vec::new();
-        while !files.is_empty() && pieces.len() < MAX_PIECES {
-            let piece = Room { bytes: piece_bytes, ..room }.fitting(files);
-            files = &files[piece.len()..];
-            pieces.push(piece.to_vec());
+        let piece_bytes =
+            allowance.bytes(room(context, definition).bytes.min(shared_bytes / slots));
+        let (input, disk_bytes) = (Input::Files(Vec::new()), host.disk_bytes / slots);
+        Self { input, size_bytes: 0, piece_bytes, disk_bytes }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.input {
+            Input::Files(pieces) => pieces.len(),
+            Input::Table(_, pieces) => pieces.len(),
         }
-        Ok(Some(Self { files: pieces, piece_bytes, disk_bytes: host.disk_bytes / slots }))
     }
 
-    pub fn all_files(&self) -> impl Iterator<Item = &Waiting> {
-        self.files.iter().flatten()
-    }
-
-    /// Whether these are still the first of the files that wait.
-    pub fn lead(&self, waiting: &[Waiting]) -> bool {
-        let count = self.all_files().count();
-        let objects = self.all_files().map(|file| &file.object);
-        objects.eq(waiting.iter().take(count).map(|file| &file.object))
+    pub fn landing_files(&self) -> impl Iterator<Item = &Waiting> {
+        let pieces = if let Input::Files(pieces) = &self.input { &pieces[..] } else { &[] };
+        pieces.iter().flatten()
     }
 
     /// How much of the changes, as they are in memory, one task should route.
@@ -102,11 +95,11 @@ impl Pieces {
         self.disk_bytes / 3
     }
 
-    /// How large a run's blocks should be, so that a slice reads little that is not its own.
-    pub fn block_bytes(&self, definition: &Definition) -> usize {
+    /// How large a run's blocks should be, so that a slice reads little that is not its own. So many
+    /// `tasks` write runs.
+    pub fn block_bytes(&self, definition: &Definition, tasks: usize) -> usize {
         const BLOCKS_PER_SLICE: u64 = 4;
-        let size_bytes: u64 = self.all_files().map(|file| file.object.size_bytes).sum();
-        let runs = (self.files.len() as u64).max(size_bytes / self.max_sorted_bytes().max(1));
+        let runs = (tasks as u64).max(self.size_bytes / self.max_sorted_bytes().max(1));
         let slice_bytes = self.slice_bytes(definition);
         (slice_bytes / runs / BLOCKS_PER_SLICE).clamp(slice_bytes.min(32 << 10), 1 << 20) as usize
     }

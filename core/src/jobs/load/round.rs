@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::parts::Parts;
 use super::pieces::Pieces;
-use super::run::Run;
+use super::run::{ReadPiece, Run};
 use super::slices::Slice;
 use crate::config::Definition;
 use crate::jobs::draft::Draft;
 use crate::jobs::{Context, Plan};
 use crate::merge::Routed;
-use crate::table::{LandingEntry, Operation};
+use crate::table::Operation;
 use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +26,13 @@ pub struct Round {
 
 #[derive(Serialize, Deserialize)]
 pub enum Tasks {
+    /// For one file that is to be cut. The first task finds its parts, and each other hashes a range.
+    Open {
+        range_bytes: u64,
+        ranges: usize,
+    },
+    /// The number of each task's part.
+    Parts(Vec<usize>, Box<Parts>),
     Read {
         /// The number of each task's piece.
         numbers: Vec<usize>,
@@ -39,6 +47,7 @@ pub enum Tasks {
 /// The pieces that have been read with one definition.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Reading {
+    pub operation: Operation,
     pub definition: Definition,
     /// By their numbers.
     pub pieces: BTreeMap<usize, ReadPiece>,
@@ -48,17 +57,6 @@ pub struct Reading {
     pub time_micros: i64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ReadPiece {
-    /// The ledger's entries for its files, in the order in which they apply.
-    pub files: Vec<(String, LandingEntry)>,
-    pub runs: Vec<Run>,
-    /// The keys of those files that are part of a full load.
-    pub full_load_keys: Vec<Run>,
-    pub is_encrypted: bool,
-    pub warnings: Vec<String>,
-}
-
 #[derive(Serialize, Deserialize)]
 pub enum ReadReport {
     Read(ReadPiece),
@@ -66,6 +64,15 @@ pub enum ReadReport {
     Changed(ReadPiece, Box<Definition>),
     /// The piece is refused, or cannot be part of a load.
     Declined,
+    /// The piece is refused, and nothing can be applied without it.
+    Refused(Error),
+}
+
+/// What follows a round that has read.
+pub enum Next {
+    Round(Box<Round>),
+    Declined,
+    Refused(Error),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,8 +85,14 @@ pub enum RouteReport {
 }
 
 impl Tasks {
+    pub fn first_piece() -> Self {
+        Self::Read { numbers: vec![0], fallback: None, changes: 0 }
+    }
+
     pub fn len(&self) -> usize {
         match self {
+            Self::Open { ranges, .. } => 1 + ranges,
+            Self::Parts(numbers, _) => numbers.len(),
             Self::Read { numbers, .. } => numbers.len(),
             Self::Route(slices) => slices.len(),
         }
@@ -94,8 +107,12 @@ impl Reading {
 
     /// Every step that needs the draft makes it anew, and all make the same.
     pub fn draft(&self, context: &Context) -> Result<Draft> {
-        let plan = Plan::new(Operation::Sync, self.definition.clone());
-        let mut draft = Draft::new(context, plan, context.files()?)?;
+        let (mut plan, mut files) =
+            (Plan::new(self.operation, self.definition.clone()), context.files()?);
+        if plan.replaces_all_files() {
+            plan.remove_files(&mut files);
+        }
+        let mut draft = Draft::new(context, plan, files)?;
         draft.time_micros = self.time_micros;
         Ok(draft)
     }

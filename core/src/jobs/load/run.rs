@@ -10,6 +10,7 @@ use crate::datafile::KeyRange;
 use crate::host::Host;
 use crate::jobs::plan_id::read;
 use crate::merge::{Staged, StagedWriter};
+use crate::table::LandingEntry;
 use crate::{Error, Result};
 
 /// How many keys of a run show where its changes lie.
@@ -25,6 +26,18 @@ pub struct Run {
     block_bytes: usize,
     /// Rising keys, each with the size in memory of the changes since the one before, its own too.
     pub sample: Vec<(Vec<u8>, u64)>,
+}
+
+/// What a task has made of a piece, or of a part of a file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ReadPiece {
+    /// The ledger's entries for its files, in the order in which they apply.
+    pub files: Vec<(String, LandingEntry)>,
+    pub runs: Vec<Run>,
+    /// The keys of those files that are part of a full load.
+    pub full_load_keys: Vec<Run>,
+    pub is_encrypted: bool,
+    pub warnings: Vec<String>,
 }
 
 /// The keys above one and up to another. `None` leaves an end open.

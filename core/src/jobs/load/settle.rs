@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::pieces::Pieces;
-use super::round::{ReadReport, Reading, Round, Tasks};
+use super::round::{Next, ReadReport, Reading, Round, Tasks};
 use super::slices::{by_key, by_run, slice_bytes};
 use crate::jobs::Context;
 use crate::jobs::attempts::limit_later_batches;
@@ -16,21 +16,25 @@ use crate::{ErrorKind, Result};
 /// Each change of the definition costs another reading of the whole load.
 const MAX_CHANGES: usize = 3;
 
-/// The round after one that read pieces. `None` if not even the first piece can be part of a load.
-pub fn settle(context: &Context, round: Round, reports: Vec<ReadReport>) -> Result<Option<Round>> {
+/// What follows a round that read pieces. It is declined if not even the first landing file can be part
+/// of a load, or not all of a table.
+pub fn settle(context: &Context, round: Round, reports: Vec<ReadReport>) -> Result<Next> {
     let Round { stored, pieces, mut reading, tasks } = round;
-    let Tasks::Read { numbers, fallback, changes } = tasks else { return Ok(None) };
+    let Tasks::Read { numbers, fallback, changes } = tasks else { return Ok(Next::Declined) };
     let mut first_other = None;
     for (number, report) in numbers.into_iter().zip(reports) {
         match report {
             ReadReport::Read(piece) => drop(reading.pieces.insert(number, piece)),
+            ReadReport::Refused(refusal) => return Ok(Next::Refused(refusal)),
             other => {
                 first_other = Some((number, other));
                 break;
             }
         }
     }
-    let round = |reading, tasks| Ok(Some(Round { stored, pieces: pieces.clone(), reading, tasks }));
+    let round = |reading, tasks| {
+        Ok(Next::Round(Box::new(Round { stored, pieces: pieces.clone(), reading, tasks })))
+    };
     let Some((number, report)) = first_other else {
         let tasks = next_tasks(&pieces, &mut reading, fallback, changes);
         return round(reading, tasks);
@@ -48,6 +52,7 @@ pub fn settle(context: &Context, round: Round, reports: Vec<ReadReport>) -> Resu
             definition: *definition,
             pieces: BTreeMap::from([(number, piece)]),
             warnings,
+            operation: reading.operation,
             time_micros: reading.time_micros,
         };
         if may_change && is_accepted(context, &changed)? {
@@ -59,7 +64,7 @@ pub fn settle(context: &Context, round: Round, reports: Vec<ReadReport>) -> Resu
     let taken: usize = reading.pieces.values().map(|piece| piece.files.len()).sum();
     tracing::debug!(files = taken, "the load ends early");
     if taken == 0 {
-        return Ok(None);
+        return Ok(Next::Declined);
     }
     // Where one load has ended early, the next may well too, and should not read as far in vain.
     limit_later_batches(context, 2 * taken)?;
@@ -68,7 +73,7 @@ pub fn settle(context: &Context, round: Round, reports: Vec<ReadReport>) -> Resu
 }
 
 /// Whether the stored files can be given the reading's definition.
-fn is_accepted(context: &Context, reading: &Reading) -> Result<bool> {
+pub fn is_accepted(context: &Context, reading: &Reading) -> Result<bool> {
     match reading.draft(context) {
         Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::Usage) => Ok(false),
         draft => draft.map(|_| true),
@@ -83,7 +88,7 @@ fn next_tasks(
     changes: usize,
 ) -> Tasks {
     let numbers: Vec<_> =
-        (0..pieces.files.len()).filter(|number| !reading.pieces.contains_key(number)).collect();
+        (0..pieces.len()).filter(|number| !reading.pieces.contains_key(number)).collect();
     match numbers.is_empty() {
         true => route_tasks(pieces, reading),
         false => Tasks::Read { numbers, fallback, changes },
@@ -91,7 +96,7 @@ fn next_tasks(
 }
 
 /// Uses up the runs' samples, which every task would otherwise have to read.
-fn route_tasks(pieces: &Pieces, reading: &mut Reading) -> Tasks {
+pub fn route_tasks(pieces: &Pieces, reading: &mut Reading) -> Tasks {
     let (runs, definition) = (reading.runs(), &reading.definition);
     let size_bytes =
         slice_bytes(&runs, pieces.slice_bytes(definition), pieces.max_sorted_bytes() / 2);

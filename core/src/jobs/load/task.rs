@@ -2,6 +2,7 @@
 
 use super::LoadFolder;
 use super::read::read_piece;
+use super::read_part::{open_or_hash, read_part};
 use super::round::{Round, Tasks};
 use super::route::route_slice;
 use crate::jobs::{Context, PlanId, Report, Status};
@@ -22,6 +23,13 @@ pub fn run_task(lake: &Lake, id: &PlanId, task: usize) -> Result<()> {
         return Err(id.version_taken());
     }
     match &round.tasks {
+        Tasks::Open { range_bytes, .. } => {
+            let report = open_or_hash(&context, (id.id, &round), *range_bytes, task)?;
+            folder.write_report(id.id, task, &report)
+        }
+        Tasks::Parts(numbers, parts) => {
+            folder.write_report(id.id, task, &read_part(&context, &round, parts, numbers[task])?)
+        }
         Tasks::Read { numbers, .. } => {
             folder.write_report(id.id, task, &read_piece(&context, &round, numbers[task])?)
         }

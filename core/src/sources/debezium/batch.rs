@@ -18,7 +18,7 @@ use crate::Result;
 use crate::error::Message;
 use crate::formats::json::JsonFile;
 use crate::formats::json::write::{close, write_string, write_value};
-use crate::formats::segment::{self, Pass};
+use crate::formats::segment::{Pass, Segments};
 use crate::formats::{Column, Content, Cursor, Fault, Format, Kind, RowBatch, Span, Values};
 use crate::schema::{TimeUnit, is_json};
 use crate::sources::{ChangeFile, Context, Feed};
@@ -138,7 +138,12 @@ fn open_file(
     let mut output = Output { file, transcript, room_bytes, log, findings: Findings::default() };
     if let Some(json) = &json {
         let lanes = if json.is_divisible() { crate::formats::lanes::lanes(host) } else { 1 };
-        segment::run(&mut JsonPass { json, table, output: &mut output }, lanes)?;
+        let mut pass = JsonPass { json, table, keeps_text: file.skip_bad_rows };
+        let mut segments = Segments::new(Span::WHOLE, lanes);
+        while let Some((span, (entries, findings))) = segments.next(&mut pass)? {
+            output.add_findings(findings);
+            output.append(entries, span.from.line)?;
+        }
     } else if let Some(format) = &format {
         transcribe_columns(&**format, table, &mut output)?;
     }
@@ -183,16 +188,16 @@ impl Output<'_> {
 }
 
 /// Transcribes JSON, on all cores.
-struct JsonPass<'a, 'o> {
+struct JsonPass<'a> {
     json: &'a JsonFile,
     table: &'a TableView<'a>,
-    output: &'a mut Output<'o>,
+    keeps_text: bool,
 }
 
-impl JsonPass<'_, '_> {
+impl JsonPass<'_> {
     fn transcribe(&self, span: Span) -> Result<(Cursor, (Vec<Entry>, Findings))> {
         let (mut documents, mut event) = (self.json.documents(span)?, Event::default());
-        let mut transcriber = Transcriber::new(self.table, self.output.file.skip_bad_rows);
+        let mut transcriber = Transcriber::new(self.table, self.keeps_text);
         while let Some(document) =
             documents.next(|text| event.parse(text, &transcriber.schema_text))?
         {
@@ -203,7 +208,7 @@ impl JsonPass<'_, '_> {
     }
 }
 
-impl Pass for JsonPass<'_, '_> {
+impl Pass for JsonPass<'_> {
     type Segment = (Vec<Entry>, Findings);
 
     fn stop(&self, offset: u64) -> Result<u64> {
@@ -216,11 +221,6 @@ impl Pass for JsonPass<'_, '_> {
 
     fn take(&mut self, span: Span) -> Result<(Cursor, Self::Segment)> {
         self.transcribe(span)
-    }
-
-    fn accept(&mut self, span: Span, (entries, findings): Self::Segment) -> Result<()> {
-        self.output.add_findings(findings);
-        self.output.append(entries, span.from.line)
     }
 }
 

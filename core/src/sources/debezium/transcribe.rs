@@ -41,8 +41,7 @@ pub(super) struct Transcriber<'a> {
     /// The text of the converter's latest schema, and what it says.
     pub schema_text: Vec<u8>,
     schema: Arc<Encoding>,
-    last_table: Vec<u8>,
-    before: Vec<Member>,
+    last_table: Vec<Vec<u8>>,
     findings: Findings,
 }
 
@@ -81,9 +80,9 @@ impl From<Error> for Failure {
 
 impl<'a> Transcriber<'a> {
     pub fn new(table: &'a TableView, keeps_text: bool) -> Self {
-        let (schema_text, last_table, before, findings) = Default::default();
+        let (schema_text, last_table, findings) = Default::default();
         let (rows, schema) = (RowWriter::new(table, keeps_text), Arc::new(Encoding::Unknown));
-        Self { table, rows, schema_text, schema, last_table, before, findings }
+        Self { table, rows, schema_text, schema, last_table, findings }
     }
 
     /// Takes in the record that `event` has parsed, or else its fault.
@@ -128,7 +127,7 @@ impl<'a> Transcriber<'a> {
             let has_none = self.table.definition.settings.key.is_empty();
             (!has_none).then(|| record.names().any(|name| self.table.is_key(name)))
         };
-        let source = || SourceFields::of_envelope(Object { members: &event.source, text });
+        let source = || SourceFields::of_envelope(Object { members: &event.source.members, text });
         match around.cloud_event.and_then(|outer| Some((outer, outer.word("iodebeziumop")?))) {
             Some((outer, op)) => {
                 self.envelope(event, record, op, &SourceFields::of_cloud_event(outer), around)
@@ -214,10 +213,13 @@ impl<'a> Transcriber<'a> {
         let (is_delete, stamp) = (op(code)? == Op::Delete, source.stamp(code == b"r"));
         let side = if is_delete { "before" } else { "after" };
         let schema_of = |side: &str| around.schema?.member(side.as_bytes())?.fields();
-        let (mut members, mut document_members) = (std::mem::take(&mut self.before), Vec::new());
+        let (mut members, mut document_members) = (Vec::new(), Vec::new());
         let before = match record.get("before") {
             Some(text @ [b'{', ..]) if matches!(code, b"u" | b"d") => {
-                Some(split(text, &mut members)?)
+                Some(match &event.before.members[..] {
+                    [] => split(text, &mut members)?,
+                    members => Object { members, ..record },
+                })
             }
             _ => None,
         };
@@ -233,7 +235,8 @@ impl<'a> Transcriber<'a> {
         match (record.get(side), before) {
             (_, Some(before)) if is_delete => change.row = before,
             (Some([b'{', ..]), _) => {
-                (change.row, change.before) = (Object { members: &event.after, ..record }, before)
+                (change.row, change.before) =
+                    (Object { members: &event.after.members, ..record }, before)
             }
             _ => {
                 let Document { text, is_mongodb, is_patch } =
@@ -245,7 +248,6 @@ impl<'a> Transcriber<'a> {
         }
         self.rows.set_schema(schema)?;
         self.rows.write(around.line, around.text, stamp, &change)?;
-        self.before = members;
         Ok(())
     }
 
@@ -255,13 +257,13 @@ impl<'a> Transcriber<'a> {
             return Ok(true);
         }
         let parts = source.table.iter().flatten().filter(|part| !part.is_empty());
-        let name = parts.flat_map(|part| b".".iter().chain(*part)).skip(1);
         if source.table[2].is_some()
-            && !name.clone().eq(&self.last_table)
+            && !parts.clone().eq(&self.last_table)
             && self.findings.tables.len() < MAX_TABLES
         {
-            self.last_table = name.copied().collect();
-            self.findings.tables.insert(String::from_utf8_lossy(&self.last_table).into_owned());
+            self.last_table = parts.map(|part| part.to_vec()).collect();
+            let name = self.last_table.join(&b'.');
+            self.findings.tables.insert(String::from_utf8_lossy(&name).into_owned());
         }
         if code == b"t" {
             self.rows.flush()?;

@@ -282,6 +282,10 @@ impl Format for Transcript {
     fn is_divisible(&self) -> bool {
         true
     }
+
+    fn end_offset(&self) -> Result<Option<u64>> {
+        Ok(Some(self.size_bytes()))
+    }
 }
 
 struct Reader<'a> {
