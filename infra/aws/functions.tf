@@ -1,8 +1,8 @@
 locals {
-  # These get DuckDB's layer.
-  sql_functions = ["stage", "merge-file", "commit"]
+  # These get DuckDB's layer. The catalog has it for the status page, which reads the waiting files.
+  sql_functions = ["stage", "merge-file", "commit", "catalog"]
   # These get the memory and the disk.
-  row_functions = concat(local.sql_functions, ["compact"])
+  row_functions = ["stage", "merge-file", "commit", "compact"]
   functions = toset(concat(
     local.row_functions, ["expire", "orphan-sweep", "trigger"], var.rest_catalog ? ["catalog"] : [],
   ))
@@ -15,7 +15,11 @@ locals {
   )
   own_variables = {
     trigger = { LAKEWRIGHT_LANDING = local.urls.landing, LAKEWRIGHT_SYNC_MACHINE = local.machine_arns.sync }
-    catalog = { LAKEWRIGHT_SIGNING_KEY_REF = local.signing_key, LAKEWRIGHT_VENDING_ROLE = local.vending_role }
+    catalog = {
+      LAKEWRIGHT_SIGNING_KEY_REF = local.signing_key
+      LAKEWRIGHT_VENDING_ROLE    = local.vending_role
+      LAKEWRIGHT_STATUS_PAGE     = tostring(var.status_page)
+    }
   }
 }
 

@@ -67,6 +67,16 @@ locals {
     { Action = ["s3:GetBucketNotification"], Resource = [local.bucket_arns.landing] },
   ])
 
+  # The status page finds what blocks a table as `status` does.
+  watch = [
+    for grant in concat(local.open_landing, [
+      { Action = ["s3:GetObject"], Resource = ["${local.folder_arns.landing}*"] },
+      { Action = ["glue:GetTable"], Resource = local.glue_arns },
+      { Action = ["kms:Decrypt"], Resource = concat(local.glue_keys, var.decrypt_key_arns) },
+      { Action = ["secretsmanager:GetSecretValue"], Resource = var.unity == null ? [] : [var.unity.secret] },
+    ]) : grant if var.status_page
+  ]
+
   grants = {
     stage = concat(local.commit, local.open_landing, local.doctor)
     merge-file = concat(local.open_lake, local.encrypt, local.open_landing, [
@@ -87,7 +97,7 @@ locals {
       },
       { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.dead_letters.arn] },
     ])
-    catalog = concat(local.read_lake, local.vend, [
+    catalog = concat(local.read_lake, local.vend, local.watch, [
       { Action = ["secretsmanager:GetSecretValue"], Resource = aws_secretsmanager_secret.signing_key[*].arn },
     ])
   }

@@ -122,7 +122,7 @@ variable "noncurrent_days" {
 }
 
 variable "landing_retention" {
-  description = "Have expire delete landing files that were applied longer ago than this, such as \"30d\". It keeps each file that waits, is refused or is skipped. With it, `reload` and `restore --replay` refuse. Without it, the files stay."
+  description = "Have expire delete landing files that were applied longer ago than this, such as \"30d\". It keeps each file that waits, is refused or is skipped. `reload` and `restore --replay` refuse once they would need a deleted file. Without it, the files stay."
   type        = string
   default     = null
 }
@@ -170,6 +170,12 @@ variable "rest_catalog" {
   description = "Serve the Iceberg REST catalog at a public URL. It answers only clients that you create."
   type        = bool
   default     = true
+}
+
+variable "status_page" {
+  description = "Have the REST catalog's URL serve the status page and /metrics to its clients too. Its function may then read the landing zone."
+  type        = bool
+  default     = false
 }
 
 variable "glue" {

@@ -50,6 +50,7 @@ locals {
     }
     catalog = {
       LAKEWRIGHT_SIGNING_KEY_REF = one(azurerm_key_vault_secret.signing_key[*].versionless_id)
+      LAKEWRIGHT_STATUS_PAGE     = tostring(var.status_page)
     }
   }
 }

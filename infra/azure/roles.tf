@@ -20,6 +20,14 @@ locals {
       catalog_secrets = { app = "catalog", role = "Key Vault Secrets User", scope = azurerm_key_vault.app["catalog"].id }
       catalog_host    = { app = "catalog", role = "Storage Blob Data Owner", scope = azurerm_storage_account.app["catalog"].id }
     } : {},
+    # The status page finds what blocks a table as `status` does. In a shared container, catalog_lake
+    # is the first of these already.
+    var.rest_catalog && var.status_page && var.landing_container != var.lake_container ? {
+      catalog_landing = { app = "catalog", role = "Storage Blob Data Reader", scope = local.container_ids.landing }
+    } : {},
+    var.rest_catalog && var.status_page ? {
+      catalog_step_secrets = { app = "catalog", role = "Key Vault Secrets User", scope = azurerm_key_vault.app["steps"].id }
+    } : {},
   )
 }
 

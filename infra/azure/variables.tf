@@ -184,6 +184,12 @@ variable "rest_catalog" {
   default     = true
 }
 
+variable "status_page" {
+  description = "Have the REST catalog's URL serve the status page and /metrics to its clients too. Its function may then read the landing zone."
+  type        = bool
+  default     = false
+}
+
 variable "unity" {
   description = "Keep each table in Unity Catalog. `secret` names a secret in the module's vault: an access token or, with `client_id`, an OAuth secret."
   type = object({

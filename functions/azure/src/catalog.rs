@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::ExitCode;
 
-use lakewright_core::catalog::{Exposure, router, serve};
+use lakewright_core::catalog::serve;
 use lakewright_core::hosted::Failure;
 use lakewright_core::{Error, Result};
 
@@ -22,7 +22,7 @@ pub fn serve_catalog() -> ExitCode {
 fn run(settings: &Settings) -> Result<()> {
     let port: u16 = settings.get("FUNCTIONS_CUSTOMHANDLER_PORT")?;
     // The address is private, but the callers are anyone.
-    let router = router(settings.lake_for_catalog()?, Exposure::Function, |error| {
+    let router = settings.lake_for_catalog()?.function_router(|error| {
         log::failure("catalog", &error.into());
     })?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));

@@ -196,3 +196,19 @@ run "doctor_runs_as_stage" {
     ))
   }
 }
+
+run "the_catalog_reads_the_landing_zone_only_for_the_status_page" {
+  variables {
+    status_page = true
+  }
+
+  assert {
+    error_message = "The status page cannot find what blocks a table."
+    condition     = strcontains(aws_iam_role_policy.function["catalog"].policy, ":s3:::drop/in/*")
+  }
+
+  assert {
+    error_message = "The function is not told to serve the page."
+    condition     = aws_lambda_function.this["catalog"].environment[0].variables.LAKEWRIGHT_STATUS_PAGE == "true"
+  }
+}

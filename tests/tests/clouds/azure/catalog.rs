@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use lakewright_core::catalog::Clients;
 use lakewright_tests::catalogs::iceberg_lines;
 use lakewright_tests::deployment::Deployment;
@@ -150,13 +151,35 @@ fn with_a_readers_identity_and_no_key_it_vends_a_sas_for_one_table() {
 }
 
 #[test]
+fn the_status_page_is_served_only_if_a_variable_asks_for_it() {
+    for (wanted, statuses) in [("false", [404, 404]), ("true", [401, 200])] {
+        let azure = Azure::deploy();
+        assert_eq!(azure.module.settings("catalog")["LAKEWRIGHT_STATUS_PAGE"], "false");
+        azure.drop_file("crm/people/1.csv", b"id,name,age\n1,Ada,36\n");
+        azure.wait_until_quiet();
+        let mut variables = azure.cli.store.variables();
+        variables.insert("LAKEWRIGHT_STATUS_PAGE".into(), wanted.into());
+        let catalog = Catalog::start(&azure, variables);
+        let basic =
+            format!("Basic {}", BASE64_STANDARD.encode(format!("reader:{}", catalog.secret)));
+        for path in ["GET /", "GET /metrics"] {
+            let replies = [&[][..], &[("authorization", &*basic)]]
+                .map(|headers| send(catalog.port, path, headers, "").unwrap());
+            assert_eq!(replies.each_ref().map(|reply| reply.status), statuses, "{path}");
+            let shows_table = String::from_utf8_lossy(&replies[1].body).contains("crm.people");
+            assert_eq!(shows_table, wanted == "true");
+        }
+    }
+}
+
+#[test]
 fn the_host_would_forward_every_method_and_path_unchanged() {
     let (host, function) = (read_json("host.json"), read_json("rest/function.json"));
     assert_eq!(host["customHandler"]["enableProxyingHttpRequest"], true);
     assert_eq!(host["extensions"]["http"]["routePrefix"], "");
     let trigger = json!({
         "type": "httpTrigger", "direction": "in", "name": "request",
-        "authLevel": "anonymous", "route": "v1/{*path}",
+        "authLevel": "anonymous", "route": "{*path}",
     });
     let output = json!({"type": "http", "direction": "out", "name": "response"});
     assert_eq!(function["bindings"], json!([trigger, output]));
