@@ -29,14 +29,21 @@ fn stored(sql_type: &str) -> (Kind, &'static str) {
         "smallint" | "integer" | "bigint" | "oid" => (Kind::Integer, "{}::text"),
         "real" => (Kind::Float, "{}::text"),
         "double precision" => (Kind::Double, "{}::text"),
-        "numeric(12,2)" | "numeric(14,2)" | "numeric(38,10)" | "price" => (Kind::Decimal, "{}::text"),
+        "numeric(12,2)" | "numeric(14,2)" | "numeric(38,10)" | "price" => {
+            (Kind::Decimal, "{}::text")
+        }
         "bytea" => (Kind::Binary, "encode({}, 'hex')"),
-        "date" => (Kind::Date, "CASE {} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {}::text END"),
+        "date" => (
+            Kind::Date,
+            "CASE {} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {}::text END",
+        ),
         _ if sql_type.starts_with("timestamp") => (
             if sql_type.contains("without") { Kind::Timestamp } else { Kind::Instant },
             "CASE {} WHEN 'infinity' THEN '9999-12-31 23:59:59.999999' WHEN '-infinity' THEN '0001-01-01 00:00:00' ELSE {}::text END",
         ),
-        _ if sql_type.starts_with("json") || sql_type.ends_with("[]") => (Kind::Json, "to_json({})::text"),
+        _ if sql_type.starts_with("json") || sql_type.ends_with("[]") => {
+            (Kind::Json, "to_json({})::text")
+        }
         _ => (Kind::Text, "CASE WHEN {}::text IS NOT NULL THEN concat({}) END"),
     }
 }
@@ -74,15 +81,19 @@ impl Pair {
              WHERE attrelid = '{table}'::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'"
         ));
         let columns = Vec::from_iter(columns.iter().map(|line| line.rsplit_once('|').unwrap()));
-        let printed = columns.iter().map(|(name, ty)| stored(ty).1.replace("{}", &format!("\"{name}\"")));
+        let printed =
+            columns.iter().map(|(name, ty)| stored(ty).1.replace("{}", &format!("\"{name}\"")));
         let lines = self.database.run(&format!(
             "SET IntervalStyle = iso_8601; SET TimeZone = UTC; SET DateStyle = ISO; SET bytea_output = hex;
              SET extra_float_digits = 3; SELECT to_json(ARRAY[{}]) FROM {table}",
             Vec::from_iter(printed).join(", ")
         ));
         let in_order = |rows: &mut dyn Iterator<Item = Row>| {
-            let normal = |(cell, (_, ty)): (Option<String>, &(_, &str))| Some(stored(ty).0.normalize(&cell?));
-            let mut rows: Vec<Row> = rows.map(|row| row.into_iter().zip(&columns).map(normal).collect()).collect();
+            let normal = |(cell, (_, ty)): (Option<String>, &(_, &str))| {
+                Some(stored(ty).0.normalize(&cell?))
+            };
+            let mut rows: Vec<Row> =
+                rows.map(|row| row.into_iter().zip(&columns).map(normal).collect()).collect();
             rows.sort();
             rows
         };
@@ -90,24 +101,37 @@ impl Pair {
         for reader in TableReader::BOTH {
             let batch = self.cli.read(reader, &format!("public.{table}")).rows().batch;
             let schema = batch.schema();
-            let names = schema.fields().iter().filter(|it| !HISTORY_COLUMNS.contains(&it.name().as_str()));
+            let names =
+                schema.fields().iter().filter(|it| !HISTORY_COLUMNS.contains(&it.name().as_str()));
             assert_eq!(names.count(), columns.len(), "{reader:?} after {after}: {schema}");
             let arrays = Vec::from_iter(columns.iter().map(|(name, ty)| {
                 let array = batch.column_by_name(&name.replace(' ', "_")).expect(name);
-                let is_right = stored(ty).0.is_stored_as(array.data_type(), reader == TableReader::PyIceberg);
+                let is_right =
+                    stored(ty).0.is_stored_as(array.data_type(), reader == TableReader::PyIceberg);
                 assert!(is_right, "{name} is {} after {after}", array.data_type());
                 array
             }));
             let flags = batch.column_by_name(HISTORY_COLUMNS[2]);
-            let rows = (0..batch.num_rows()).filter(|row| flags.is_none_or(|it| cell::text(it, *row).unwrap() == "true"));
-            let found = in_order(&mut rows.map(|row| arrays.iter().map(|it| cell::text(it, row)).collect()));
+            let rows = (0..batch.num_rows())
+                .filter(|row| flags.is_none_or(|it| cell::text(it, *row).unwrap() == "true"));
+            let found = in_order(
+                &mut rows.map(|row| arrays.iter().map(|it| cell::text(it, row)).collect()),
+            );
             for (found, expected) in found.iter().zip(&expected) {
                 for ((cell, wanted), (name, _)) in found.iter().zip(expected).zip(&columns) {
-                    let [cell, wanted, id] = [cell, wanted, &expected[0]].map(|it| format!("{it:?}"));
-                    assert!(cell == wanted, "{reader:?}: {table}.{name} of {id} is {cell:.200}, not {wanted:.200}, after {after}");
+                    let [cell, wanted, id] =
+                        [cell, wanted, &expected[0]].map(|it| format!("{it:?}"));
+                    assert!(
+                        cell == wanted,
+                        "{reader:?}: {table}.{name} of {id} is {cell:.200}, not {wanted:.200}, after {after}"
+                    );
                 }
             }
-            assert_eq!(found.len(), expected.len(), "{reader:?}: the rows of {table} after {after}");
+            assert_eq!(
+                found.len(),
+                expected.len(),
+                "{reader:?}: the rows of {table} after {after}"
+            );
         }
     }
 }

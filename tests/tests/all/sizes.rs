@@ -2,6 +2,7 @@
 
 mod attempts;
 mod loads;
+mod parts;
 
 use std::collections::BTreeMap;
 

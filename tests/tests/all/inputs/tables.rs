@@ -8,8 +8,14 @@ use lakewright_tests::services::Backend;
 
 use super::{TABLE, written};
 
-/// Loads what the writer wrote, and requires the rows that its own library reads.
+/// Loads what the writer wrote, by one step and by many, and requires the rows that its own library
+/// reads.
 fn assert_loads(writer: &str, total: &str) -> Cli {
+    assert_loads_with(writer, total, "--set piece_size=10B");
+    assert_loads_with(writer, total, "")
+}
+
+fn assert_loads_with(writer: &str, total: &str, flags: &str) -> Cli {
     let cli = Cli::local();
     let expected: Vec<String> = serde_json::from_value(written(&cli, writer, "source")).unwrap();
     let source = Folder::new(cli.folder.path().join("source")).unwrap();
@@ -20,7 +26,7 @@ fn assert_loads(writer: &str, total: &str) -> Cli {
             .collect::<Vec<_>>()
     };
     let before = state();
-    cli.ok(&format!("apply {TABLE} source --key id"));
+    cli.ok(&format!("apply {TABLE} source --key id {flags}"));
     assert_eq!(state(), before);
 
     let line =
@@ -80,6 +86,31 @@ fn deletion_vectors_and_renamed_columns_are_followed_in_both_formats_on_every_st
             );
         }
     }
+}
+
+#[test]
+fn a_large_table_is_read_by_many_tasks_and_makes_one_version() {
+    let cli = Cli::local();
+    let rows: String = (0..4000).map(|id| format!("{id},{},x{id}\n", id % 8)).collect();
+    let flags = "--key id --set merge=merge-on-read --set partition_by=part";
+    cli.apply("b.source", ("1.csv", &format!("id,part,v\n{rows}")), flags);
+    cli.apply("b.source", ("2.csv", "_op,id,part,v\ndelete,7,,\nupsert,8,0,y\n"), "");
+    let url = cli.table_url("b.source");
+    for (table, path) in [("a.delta", ""), ("a.iceberg", "/metadata/v2.metadata.json")] {
+        cli.apply(table, ("old.csv", "id,v\n-1,old\n"), "--key id --set piece_size=1KB");
+        let line = format!("-vv apply {table} {url}{path} --replace --batch-id once");
+        let log = cli.ok(&line).stderr;
+        assert!(log.contains("read_piece{number=7}"), "{log}");
+        cli.ok(&line);
+        assert_eq!(cli.json(&format!("history {table}")).as_array().unwrap().len(), 2);
+        let rows = |table| cli.csv(&format!("query 'SELECT id, part, v FROM {table} ORDER BY id'"));
+        assert_eq!(rows(table), rows("b.source"));
+        cli.ok(&format!("verify {table} --deep"));
+    }
+
+    let misfit = format!("apply a.misfit {url} --key id --column v:int --set piece_size=1KB");
+    cli.fails(&misfit, 3, &["b/source", "column \"v\""]);
+    assert_eq!(cli.objects("a/misfit"), [""; 0]);
 }
 
 #[test]

@@ -35,9 +35,13 @@ fn transaction(random: &mut StdRng) -> String {
             0 => "TRUNCATE docs".to_owned(),
             1..8 => format!("INSERT INTO docs VALUES ({a}, {TOASTED}) ON CONFLICT DO NOTHING"),
             8..14 => format!("UPDATE docs SET n = {next} WHERE id = {a}"),
-            14..20 => format!("UPDATE docs SET id = {b} WHERE id = {a} AND {b} NOT IN (SELECT id FROM docs)"),
+            14..20 => format!(
+                "UPDATE docs SET id = {b} WHERE id = {a} AND {b} NOT IN (SELECT id FROM docs)"
+            ),
             20..22 => format!("DELETE FROM docs WHERE id = {a}"),
-            22..30 => format!("INSERT INTO shifting (id) VALUES ({a}) ON CONFLICT (id) DO UPDATE SET n = {next}"),
+            22..30 => format!(
+                "INSERT INTO shifting (id) VALUES ({a}) ON CONFLICT (id) DO UPDATE SET n = {next}"
+            ),
             30..33 => format!("DELETE FROM shifting WHERE id = {a}"),
             33..35 => format!("SAVEPOINT s; DELETE FROM large WHERE id = {a}; ROLLBACK TO s"),
             35..38 => format!("UPDATE large SET n = {next} WHERE id = {a} * 2000"),
@@ -58,7 +62,9 @@ fn ddl(random: &mut StdRng) -> String {
         4..6 => format!("ALTER TABLE shifting RENAME c{a} TO c{b}"),
         6 => format!("ALTER TABLE shifting DROP c{a}"),
         7 => format!("ALTER TABLE shifting ALTER c{a} TYPE bigint USING c{a} + 1"),
-        8 => format!("CREATE TABLE new{a} (id serial PRIMARY KEY); INSERT INTO new{a} DEFAULT VALUES"),
+        8 => format!(
+            "CREATE TABLE new{a} (id serial PRIMARY KEY); INSERT INTO new{a} DEFAULT VALUES"
+        ),
         9 => format!("INSERT INTO new{a} DEFAULT VALUES"),
         _ => format!("UPDATE shifting SET c{a} = {number} WHERE id % 4 = {b}"),
     }
@@ -94,14 +100,18 @@ fn the_lake_equals_the_database_after_fifty_kills_and_two_restarts() {
         let mut random = StdRng::seed_from_u64(seed);
         for kill in 1..=KILLS {
             let flags = if random.random_ratio(1, 4) { "--land-only" } else { "" };
-            let mut command = pair.cli.command(&pair.line(&format!("--watch --interval 10ms --memory-limit 16MB {flags}")));
+            let mut command = pair.cli.command(
+                &pair.line(&format!("--watch --interval 10ms --memory-limit 16MB {flags}")),
+            );
             let output = File::options().create(true).append(true).open(&log).unwrap();
-            let mut run = command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
+            let mut run =
+                command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
             // The first kills come early, so that they fall into the set-up and the snapshots.
             sleep(Duration::from_millis(random.random_range(0..(100 * kill as u64).min(1500))));
             let ended = run.try_wait().unwrap();
             assert!(ended.is_none(), "seed {seed}: {}", std::fs::read_to_string(&log).unwrap());
-            if let Some(mode) = [(20, "fast"), (35, "immediate")].iter().find(|(at, _)| *at == kill) {
+            if let Some(mode) = [(20, "fast"), (35, "immediate")].iter().find(|(at, _)| *at == kill)
+            {
                 pair.database.restart(mode.1);
             }
             run.kill().unwrap();
@@ -110,14 +120,24 @@ fn the_lake_equals_the_database_after_fifty_kills_and_two_restarts() {
     });
     pair.replicate("");
     let said = std::fs::read_to_string(&log).unwrap();
-    assert!(said.contains("public.docs version") && !said.contains("blocked"), "seed {seed}: {said}");
-    for table in pair.database.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND hasindexes") {
+    assert!(
+        said.contains("public.docs version") && !said.contains("blocked"),
+        "seed {seed}: {said}"
+    );
+    for table in pair
+        .database
+        .run("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND hasindexes")
+    {
         pair.assert_equal(&table, &format!("seed {seed}"));
     }
 
     // The oldest version is the snapshot's, and each write since then is there exactly once.
-    let versions = pair.cli.csv("query 'SELECT id, n FROM public.accounts ORDER BY id, _valid_from'");
-    let oldest = pair.cli.csv("query 'SELECT min(n) FROM public.accounts GROUP BY id ORDER BY id'").join(",");
+    let versions =
+        pair.cli.csv("query 'SELECT id, n FROM public.accounts ORDER BY id, _valid_from'");
+    let oldest = pair
+        .cli
+        .csv("query 'SELECT min(n) FROM public.accounts GROUP BY id ORDER BY id'")
+        .join(",");
     let expected = pair.database.run(&format!(
         "SELECT concat(id, ',', n) FROM (TABLE writes UNION ALL SELECT generate_series(0, 19), 0) every
          WHERE n >= (ARRAY[{oldest}])[id + 1] ORDER BY id, n"

@@ -51,9 +51,21 @@ fn a_change_that_cannot_be_followed_blocks_that_table_alone_until_its_remedy_is_
     let pair = Pair::new(&format!("{ITEMS}; CREATE TABLE other (id serial PRIMARY KEY)"));
     pair.replicate("");
     for (statements, cause, remedy) in [
-        ("ALTER TABLE items ALTER b TYPE int USING id", "has become int", "drop public.items --yes"),
-        ("ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (a)", "--key 'a'", "alter public.items --key a"),
-        ("UPDATE items SET c = 'NaN' WHERE id = 1", "--retype 'c:string'", "alter public.items --retype c:string"),
+        (
+            "ALTER TABLE items ALTER c TYPE date USING NULL",
+            "has become localdate",
+            "drop public.items --yes",
+        ),
+        (
+            "ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (a)",
+            "--key 'a'",
+            "alter public.items --key a",
+        ),
+        (
+            "ALTER TABLE items ADD n numeric(4,2); UPDATE items SET n = 'NaN' WHERE id = 1",
+            "--retype 'n:string'",
+            "alter public.items --retype n:string",
+        ),
     ] {
         pair.database.run(&format!("{statements}; INSERT INTO other DEFAULT VALUES"));
         pair.cli.fails(&pair.line(""), 3, &["public.items is blocked", cause]);
@@ -65,7 +77,10 @@ fn a_change_that_cannot_be_followed_blocks_that_table_alone_until_its_remedy_is_
         pair.replicate("");
         pair.cli.ok("status --check");
     }
-    assert_eq!(pair.cli.rows("public.items")[..2], ["1|1|1|NaN|sad", "2|2|2|2.00|NULL"]);
+    assert_eq!(
+        pair.cli.rows("public.items")[..2],
+        ["1|1|b1|NULL|sad|NaN", "2|2|b2|NULL|NULL|NULL"]
+    );
 }
 
 #[test]

@@ -52,7 +52,8 @@ const COLUMNS: &[(&str, &[&str])] = &[
 
 #[test]
 fn every_common_type_is_the_same_in_the_snapshot_and_in_the_stream() {
-    let declared = COLUMNS.iter().zip(0..).map(|((ty, _), number)| format!(", \"c {number}\" {ty}"));
+    let declared =
+        COLUMNS.iter().zip(0..).map(|((ty, _), number)| format!(", \"c {number}\" {ty}"));
     let pair = Pair::new(&format!(
         "CREATE TYPE mood AS ENUM ('sad', 'so so'); CREATE TYPE pair AS (a int, b text);
          CREATE DOMAIN price AS numeric(8,3);
@@ -63,14 +64,22 @@ fn every_common_type_is_the_same_in_the_snapshot_and_in_the_stream() {
     ));
     let insert = |first_id: usize| {
         let row = |row: usize| {
-            let quoted = |values: &[&str]| values.get(row).map_or(", NULL".into(), |it| format!(", '{it}'"));
-            format!("({}{})", first_id + row, String::from_iter(COLUMNS.iter().map(|(_, it)| quoted(it))))
+            let quoted =
+                |values: &[&str]| values.get(row).map_or(", NULL".into(), |it| format!(", '{it}'"));
+            format!(
+                "({}{})",
+                first_id + row,
+                String::from_iter(COLUMNS.iter().map(|(_, it)| quoted(it)))
+            )
         };
         format!("INSERT INTO kinds VALUES {}", Vec::from_iter((0..7).map(row)).join(", "))
     };
     pair.database.run(&insert(0));
     let warnings = pair.replicate("").stderr;
-    assert!(warnings.contains("infinity is stored as") && warnings.contains("first index"), "{warnings}");
+    assert!(
+        warnings.contains("infinity is stored as") && warnings.contains("first index"),
+        "{warnings}"
+    );
     pair.assert_equal("kinds", "the snapshot");
     assert!(!pair.follow("kinds", &insert(10)));
     assert!(!pair.follow("kinds", "UPDATE kinds SET id = id + 100"));
@@ -92,7 +101,9 @@ fn a_year_before_christ_or_after_9999_keeps_its_day() {
 
 #[test]
 fn large_values_that_are_not_sent_survive_updates_and_changes_of_key() {
-    for (identity, history) in [("DEFAULT", false), ("DEFAULT", true), ("FULL", false), ("USING INDEX by_code", false)] {
+    for (identity, history) in
+        [("DEFAULT", false), ("DEFAULT", true), ("FULL", false), ("USING INDEX by_code", false)]
+    {
         let pair = Pair::new(&format!(
             "CREATE TABLE docs (id int PRIMARY KEY, code int NOT NULL, body text, raw bytea, n int);
              CREATE UNIQUE INDEX by_code ON docs (code) INCLUDE (n); ALTER TABLE docs REPLICA IDENTITY {identity};
@@ -115,7 +126,9 @@ fn large_values_that_are_not_sent_survive_updates_and_changes_of_key() {
 
 #[test]
 fn a_partitioned_table_is_one_table_and_follows_what_the_log_does_not_say() {
-    let partition = |name: &str, from: u32| format!("CREATE TABLE {name} PARTITION OF sales FOR VALUES FROM ({from}) TO ({from} + 10)");
+    let partition = |name: &str, from: u32| {
+        format!("CREATE TABLE {name} PARTITION OF sales FOR VALUES FROM ({from}) TO ({from} + 10)")
+    };
     let pair = Pair::new(&format!(
         "CREATE TABLE sales (id int PRIMARY KEY, note text) PARTITION BY RANGE (id); {}; {};
          INSERT INTO sales VALUES (1, {TOASTED}), (2, 'b'), (11, 'c')",
@@ -141,13 +154,17 @@ fn a_partitioned_table_is_one_table_and_follows_what_the_log_does_not_say() {
 
 #[test]
 fn a_new_table_has_the_rows_of_a_transaction_that_was_open_while_it_was_published() {
-    let pair = Pair::new("CREATE TABLE one (id int PRIMARY KEY); CREATE TABLE _two (id int PRIMARY KEY)");
+    let pair =
+        Pair::new("CREATE TABLE one (id int PRIMARY KEY); CREATE TABLE _two (id int PRIMARY KEY)");
     pair.replicate("--tables public.one");
-    let mut open = pair.database.open("BEGIN; INSERT INTO _two VALUES (1); SELECT pg_advisory_lock(1)");
+    let mut open =
+        pair.database.open("BEGIN; INSERT INTO _two VALUES (1); SELECT pg_advisory_lock(1)");
     let wait_for = |query: &str| while pair.database.run(query).is_empty() {};
     wait_for("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 1");
     let mut run = pair.cli.command(&pair.line("--tables public.*")).spawn().unwrap();
-    wait_for("SELECT 1 FROM pg_stat_activity WHERE application_name = 'lakewright' AND query ~ 'snapshot_xmin'");
+    wait_for(
+        "SELECT 1 FROM pg_stat_activity WHERE application_name = 'lakewright' AND query ~ 'snapshot_xmin'",
+    );
     writeln!(open.stdin.as_mut().unwrap(), "INSERT INTO _two VALUES (2); COMMIT;").unwrap();
     assert!(open.wait().unwrap().success() && run.wait().unwrap().success());
     assert_eq!(pair.cli.rows("public._two"), ["1", "2"]);
@@ -165,5 +182,8 @@ fn a_transaction_larger_than_memory_is_applied_on_a_bucket() {
     let reports = pair.cli.json(&pair.line("--memory-limit 16MB"));
     assert!(reports[0]["landed_files"].as_u64().unwrap() > 10, "{reports}");
     pair.assert_equal("wide", "a large transaction");
-    assert_eq!(pair.cli.objects("_lakewright/replica-landing"), ["_lakewright/replica-landing/public/wide/_replica"]);
+    assert_eq!(
+        pair.cli.objects("_lakewright/replica-landing"),
+        ["_lakewright/replica-landing/public/wide/_replica"]
+    );
 }

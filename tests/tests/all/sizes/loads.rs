@@ -11,10 +11,10 @@ use lakewright_tests::readers::TableReader;
 
 use super::{TABLE, random_key};
 
-const KEYED: &str = "key = ['id']\n";
+pub const KEYED: &str = "key = ['id']\n";
 const IN_PIECES: &str = "piece_size = '10B'\n";
 
-fn landed(settings: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Cli {
+pub fn landed(settings: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Cli {
     let cli = Cli::local();
     cli.write("landing/s/t/_table.toml", settings);
     files.iter().for_each(|(name, content)| land(&cli, name.as_ref(), content));
@@ -22,7 +22,7 @@ fn landed(settings: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Cli 
     cli
 }
 
-fn land(cli: &Cli, name: &str, content: impl AsRef<[u8]>) {
+pub fn land(cli: &Cli, name: &str, content: impl AsRef<[u8]>) {
     let path = cli.write(&format!("landing/s/t/{name}"), content);
     std::fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
 }
@@ -37,17 +37,17 @@ fn on_disk_of(cli: &Cli, disk_bytes: u64) -> Lake {
     lake
 }
 
-fn sync(lake: &Lake) -> Report {
+pub fn sync(lake: &Lake) -> Report {
     steps::sync(lake, &TABLE.parse().unwrap(), Turn::Wait).unwrap()
 }
 
-fn versions(cli: &Cli) -> usize {
+pub fn versions(cli: &Cli) -> usize {
     cli.json("history s.t").as_array().unwrap().len()
 }
 
 /// One turn of an orchestrator, which leaves out the tasks that `runs` rejects. Returns how many tasks
 /// stage named, and commit's reply.
-fn turn(lake: &Lake, runs: impl Fn(usize) -> bool) -> (usize, lakewright_core::Result<Report>) {
+pub fn turn(lake: &Lake, runs: impl Fn(usize) -> bool) -> (usize, lakewright_core::Result<Report>) {
     let request = StageRequest::new(TABLE.parse().unwrap(), Job::Sync);
     let StageReply::Merge { plan, tasks } = steps::stage(lake, &request).unwrap() else {
         panic!("there is nothing to do")
@@ -190,6 +190,14 @@ fn a_key_that_two_pieces_of_a_full_load_have_is_refused() {
 }
 
 #[test]
+fn status_foresees_a_key_that_two_files_of_a_full_load_have() {
+    let settings = format!("{KEYED}source = 'dms'\ncolumns = ['id:long', 'v:string']");
+    let files = [("LOAD00000001.csv", "1,one\n2,two\n"), ("LOAD00000002.csv", "2,again\n")];
+    let status = landed(&settings, &files).run("status --check");
+    assert!(status.code == Some(1) && status.stdout.contains("\"2\" twice"), "{status:?}");
+}
+
+#[test]
 fn a_key_that_an_earlier_batch_of_a_full_load_has_stored_is_refused() {
     for pieces in ["", IN_PIECES] {
         let settings = format!("{KEYED}{pieces}source = 'dms'\ncolumns = ['id:long', 'v:string']");
@@ -216,7 +224,7 @@ fn large_csv(last_row: &str) -> String {
     format!("id,n,note\n{}{last_row}", (0..LARGE_ROWS).map(row).collect::<String>())
 }
 
-fn gzip(content: &[u8]) -> Vec<u8> {
+pub fn gzip(content: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(content).unwrap();
     encoder.finish().unwrap()
