@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build dist check test test-readers test-producers test-python wheel test-aws test-azure package deploy-aws deploy-azure soak bench lock
+.PHONY: help demo build dist check test test-readers test-producers test-python test-page wheel test-aws test-azure package deploy-aws deploy-azure soak bench lock
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Without `bundled`, cargo links the prebuilt DuckDB in .tools/ instead of compiling it.
@@ -12,8 +12,9 @@ CHECK_TOOLS := rust rust-lints duckdb python azure-packages cargo-deny actionlin
 	terraform aws-provider azure-provider asl checkov
 VENV := .tools/venv/bin
 TERRAFORM := .tools/terraform/bin/terraform
-PYTHON_TESTS := .tools/python-tests-venv/bin/python
-PYTHON_PACKAGE := $(abspath $(TARGET))/python-package
+UV := .tools/uv/bin/uv --quiet --system-certs --no-python-downloads
+MATURIN := PATH="$(CURDIR)/.tools/maturin-venv/bin:$$PATH" maturin build --manifest-path python/Cargo.toml
+DEV_WHEELS := $(abspath $(TARGET))/dev-wheels
 ARCH := x86_64
 
 ifeq ($(shell uname -s),Darwin)
@@ -48,8 +49,7 @@ dist: ## Pack a release that runs wherever it is unpacked: dist/lakewright-*.tar
 
 wheel: ## Build the Python package, with DuckDB and the command inside: dist/lakewright-*.whl
 	@$(INSTALL) rust duckdb maturin
-	PATH="$(CURDIR)/.tools/maturin-venv/bin:$$PATH" maturin build $(CARGO_FLAGS) --release --features clouds \
-		--manifest-path python/Cargo.toml --auditwheel repair --out dist
+	$(MATURIN) --release --out dist
 
 check: ## Check formatting, lints, types, licences, the workflow and the Terraform modules
 	@$(INSTALL) $(CHECK_TOOLS)
@@ -80,18 +80,23 @@ test-producers: ## Follow real PostgreSQL and MySQL through real Debezium, and c
 	cargo build $(DEV_FLAGS) --bin lakewright
 	$(TEST_ENV) cargo test $(DEV_FLAGS) --test producers $(ARGS)
 
-test-python: ## Test the Python package beside pandas, Polars, DuckDB and dlt; WHEEL=FILE tests that wheel
-	@$(INSTALL) rust duckdb python-tests
-	rm -rf "$(PYTHON_PACKAGE)"
-ifdef WHEEL
-	.tools/uv/bin/uv pip install --quiet --no-index --python $(PYTHON_TESTS) --target "$(PYTHON_PACKAGE)" $(WHEEL)
-else
-	cargo build $(DEV_FLAGS) --lib
-	mkdir -p "$(PYTHON_PACKAGE)"
-	cp -R python/lakewright "$(PYTHON_PACKAGE)"
-	cp "$(TARGET)/debug/$(subst duckdb,lakewright_native,$(LIBRARY))" "$(PYTHON_PACKAGE)/lakewright/_native.abi3.so"
+test-python: ## Test a wheel in a new environment, beside pandas, Polars, DuckDB and dlt; WHEEL=FILE names one
+	@$(INSTALL) rust duckdb maturin
+ifndef WHEEL
+	rm -rf "$(DEV_WHEELS)"
+	$(MATURIN) --features clouds,as-in-workspace --strip --compression-method stored --out "$(DEV_WHEELS)"
 endif
-	PYTHONPATH="$(PYTHON_PACKAGE)" $(PYTHON_TESTS) -m pytest -q -p no:cacheprovider python/tests $(ARGS)
+	venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && \
+		$(UV) venv --python .tools/uv/bin/python "$$venv" && \
+		$(UV) pip sync --require-hashes --python "$$venv" scripts/tools/python-tests.txt && \
+		$(UV) pip install --no-index --python "$$venv" $(or $(WHEEL),"$(DEV_WHEELS)"/*.whl) && \
+		cd "$$venv" && bin/pytest -q -p no:cacheprovider "$(CURDIR)/python/tests" $(ARGS)
+
+test-page: ## Drive the status page in headless Chromium; its screenshots go to target/screenshots
+	@$(INSTALL) rust duckdb page-tests chromium
+	cargo build $(DEV_FLAGS) --bin lakewright
+	LAKEWRIGHT_BINARY="$(abspath $(TARGET))/debug/lakewright" SCREENSHOTS="$(abspath $(TARGET))/screenshots" \
+		.tools/page-tests-venv/bin/pytest -q -p no:cacheprovider tests/page $(ARGS)
 
 test-aws: ## Deploy to an emulator of AWS and test it; PACKAGES=dist/aws/x86_64 tests those zips
 	@$(INSTALL) rust duckdb python catalogs terraform aws-provider
@@ -135,8 +140,7 @@ bench: ## Run the benchmark; ARGS=--help lists its options
 	$(if $(findstring --binary,$(ARGS))$(findstring --help,$(ARGS)),,$(MAKE) build wheel)
 	PYTHONPATH=tests .tools/bench-venv/bin/python -m bench $(ARGS)
 
-LOCK := .tools/uv/bin/uv pip compile --quiet --system-certs --no-python-downloads \
-	--universal --generate-hashes --no-header --no-annotate
+LOCK := $(UV) pip compile --universal --generate-hashes --no-header --no-annotate
 
 lock: ## Write the tools' lock files again, after an edit in scripts/tools
 	@$(INSTALL) uv
@@ -146,6 +150,7 @@ lock: ## Write the tools' lock files again, after an edit in scripts/tools
 	$(LOCK) --python-version 3.11 scripts/tools/engines.in -o scripts/tools/engines.txt
 	$(LOCK) --python-version 3.11 scripts/tools/debezium.in -o scripts/tools/debezium.txt
 	$(LOCK) --python-version 3.11 scripts/tools/python-tests.in -o scripts/tools/python-tests.txt
+	$(LOCK) --python-version 3.11 scripts/tools/page-tests.in -o scripts/tools/page-tests.txt
 	$(LOCK) --python-version 3.11 scripts/tools/maturin.in -o scripts/tools/maturin.txt
 	$(LOCK) --python-version 3.12 scripts/tools/bench.in -o scripts/tools/bench.txt
 	$(LOCK) --python-version 3.12 scripts/tools/bench-vectors.in -o scripts/tools/bench-vectors.txt

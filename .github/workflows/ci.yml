@@ -16,6 +16,8 @@ concurrency:
 
 env:
   CARGO_INCREMENTAL: "0"
+  # The runners come with Chrome.
+  CHROMIUM: google-chrome
 
 jobs:
   make:
@@ -25,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [demo, check, test, test-python, test-producers, test-aws, test-azure]
+        target: [demo, check, test, test-python, test-page, test-producers, test-aws, test-azure]
     steps:
       - uses: actions/checkout@v4
         with:
