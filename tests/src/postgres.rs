@@ -34,7 +34,8 @@ pub struct Postgres {
 /// A program that runs in `folder` as the server's user, since PostgreSQL does not run as root.
 fn program(name: &str, folder: &Path) -> Command {
     // For root, it is a link to a folder that every user can enter.
-    let mut command = Command::new(tool("postgresql").canonicalize().unwrap().join("bin").join(name));
+    let mut command =
+        Command::new(tool("postgresql").canonicalize().unwrap().join("bin").join(name));
     if folder.metadata().is_ok_and(|it| it.uid() == NOBODY) {
         command.uid(NOBODY).gid(NOBODY);
     }
@@ -51,8 +52,11 @@ pub fn prepare(server: &mut Command, folder: &Path, port: u16) {
     let options = "--pgdata=data --username=shop --no-sync --auth=trust --encoding=UTF8 --locale=C";
     succeed(program("initdb", folder).args(options.split(' ')));
     fs::write(folder.join("data/pg_hba.conf"), ACCESS).unwrap();
-    fs::write(folder.join("data/postgresql.conf"), "wal_level = logical\ntimezone = UTC\n").unwrap();
-    server.args(["sh", "-c", SUPERVISOR, "supervisor"]).arg(program("postgres", folder).get_program());
+    fs::write(folder.join("data/postgresql.conf"), "wal_level = logical\ntimezone = UTC\n")
+        .unwrap();
+    server
+        .args(["sh", "-c", SUPERVISOR, "supervisor"])
+        .arg(program("postgres", folder).get_program());
     server.args(["-D", "data", &format!("--port={port}"), "--listen_addresses=127.0.0.1"]);
     server.args(["--unix_socket_directories=", "--fsync=off", "--autovacuum=off"]);
     server.env("STOP_SIGNAL", "TERM");
@@ -94,7 +98,13 @@ impl Postgres {
         let started = || self.try_run("SELECT pg_postmaster_start_time()").stdout;
         let (before, give_up) = (started(), Instant::now() + Duration::from_secs(120));
         fs::write(self.folder.join("restart"), "").unwrap();
-        succeed(self.program("pg_ctl").args(["stop", "--no-wait", "--pgdata=data", "--mode", mode]));
+        succeed(self.program("pg_ctl").args([
+            "stop",
+            "--no-wait",
+            "--pgdata=data",
+            "--mode",
+            mode,
+        ]));
         while [&*before, ""].contains(&&*started()) {
             assert!(Instant::now() < give_up, "the server did not come back");
             std::thread::sleep(Duration::from_millis(20));

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use lakewright_tests::cell::Kind;
 use crate::database::{Database, Engine};
 use crate::debezium::{Debezium, Properties, WITH_SCHEMA, WITHOUT_SCHEMA};
 use crate::recording::Recording;
 use crate::replica::{BY_POSITION, Replica, Selected};
+use lakewright_tests::cell::Kind;
 
 const FLATTENED: Properties = &[
     ("transforms", "flatten"),

@@ -139,4 +139,3 @@ fn prepare_mysql(server: &mut Command, folder: &Path, port: u16) {
     // Zero dates are allowed, and literals are written as in PostgreSQL.
     server.arg("--sql-mode=STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES");
 }
-

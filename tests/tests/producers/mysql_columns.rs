@@ -1,7 +1,7 @@
 //! MySQL's types, with their extreme and special values.
 
-use lakewright_tests::cell::Kind::*;
 use crate::column::{Column, Encoding, Phase, column};
+use lakewright_tests::cell::Kind::*;
 
 pub fn all(encoding: Encoding) -> Vec<Column> {
     let groups = [numbers, texts, dates, times];

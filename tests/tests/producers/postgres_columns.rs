@@ -1,7 +1,7 @@
 //! PostgreSQL's types, with their extreme and special values.
 
-use lakewright_tests::cell::Kind::*;
 use crate::column::{Column, Encoding, Phase, column};
+use lakewright_tests::cell::Kind::*;
 
 pub const TYPES: &str = "
     CREATE EXTENSION citext;

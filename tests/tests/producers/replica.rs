@@ -8,8 +8,8 @@ use arrow::compute::{filter_record_batch, not};
 use lakewright_tests::cli::Cli;
 use lakewright_tests::readers::TableReader;
 
-use lakewright_tests::cell::{self, Kind};
 use crate::database::Database;
+use lakewright_tests::cell::{self, Kind};
 
 const TABLE: &str = "shop.replica";
 const DELETED: &str = "_is_deleted";

@@ -1,11 +1,11 @@
 //! PostgreSQL leaves a large value out of the log when an update does not change it. Debezium
 //! sends a placeholder there, which it spells differently for each type.
 
-use lakewright_tests::cell::Kind::{self, Binary, Json, Text};
 use crate::database::{Database, Engine};
 use crate::debezium::{Debezium, WITH_SCHEMA, WITHOUT_SCHEMA};
 use crate::recording::Recording;
 use crate::replica::{BY_POSITION, Expected, Replica, Selected};
+use lakewright_tests::cell::Kind::{self, Binary, Json, Text};
 
 /// A column's name, type and kind, and a value of over 2 kB that differs with the number `n`.
 type Large = (&'static str, &'static str, Kind, &'static str);
