@@ -48,6 +48,17 @@ pub fn encode_key_cell(physical: Physical, cell: Option<&[u8]>, key: &mut Vec<u8
     }
 }
 
+/// The first cell of a key, if that is an integer and is not NULL.
+#[inline]
+pub fn leading_integer(physical: Physical, key: &[u8]) -> Option<i64> {
+    let cell = key.strip_prefix(&[PRESENT])?;
+    match physical {
+        Physical::Int32 => Some((i32::from_be_bytes(*cell.first_chunk()?) ^ i32::MIN).into()),
+        Physical::Int64 => Some(i64::from_be_bytes(*cell.first_chunk()?) ^ i64::MIN),
+        _ => None,
+    }
+}
+
 /// The keys of a run of rows.
 #[derive(Clone, Debug, Default)]
 pub struct Keys {

@@ -45,7 +45,7 @@ pub use file::DataFile;
 pub(crate) use file::{MAX_GROUP_ROWS, Written};
 pub(crate) use folder::DataFolder;
 pub(crate) use footer_reader::Outline;
-pub(crate) use key::{KeyRange, Keys, encode_key_cell};
+pub(crate) use key::{KeyRange, Keys, encode_key_cell, leading_integer};
 pub(crate) use layout::{Layout, RowGroup};
 pub(crate) use lineage::{Inherited, Lineage, ROW_ID, lineage_columns};
 pub(crate) use page::{decode_page, encode_page};

@@ -166,10 +166,12 @@ pub(crate) fn write_date(out: &mut String, days: i64) {
 }
 
 /// Appends each number as two digits, after its separator. It is several times as fast as `write!`.
+#[inline(always)]
 fn push_pairs<const N: usize>(out: &mut String, pairs: [(&str, i64); N]) {
     for (separator, number) in pairs {
         out.push_str(separator);
-        out.extend([number / 10, number % 10].map(|digit| char::from(b'0' + digit as u8)));
+        out.push(char::from(b'0' + number as u8 / 10 % 10));
+        out.push(char::from(b'0' + number as u8 % 10));
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullArray, StringArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, GenericByteArray, NullArray, new_null_array,
+};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::interleave;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{BinaryType, ByteArrayType, DataType, Utf8Type};
 
 use crate::Result;
 use crate::datafile::{Keys, Physical, SHORT_COPY_BYTES, extend_from_span, size_in_memory};
@@ -123,11 +125,13 @@ pub fn gather_column(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<
     let Some(typed) = arrays.iter().find(|array| !is_blank(**array)) else {
         return Ok(Arc::new(NullArray::new(picks.len())));
     };
-    let plain_text = arrays.iter().map(|it| it.as_string_opt().filter(|it| it.null_count() == 0));
-    if let Some(text) =
-        plain_text.collect::<Option<Vec<_>>>().and_then(|it| gather_text(&it, picks))
-    {
-        return Ok(Arc::new(text));
+    let without_nulls = match typed.data_type() {
+        DataType::Utf8 => gather_bytes::<Utf8Type>(arrays, picks),
+        DataType::Binary => gather_bytes::<BinaryType>(arrays, picks),
+        _ => None,
+    };
+    if let Some(gathered) = without_nulls {
+        return Ok(gathered);
     } else if !arrays.iter().any(|array| is_blank(*array)) {
         return Ok(interleave(arrays, picks)?);
     }
@@ -140,29 +144,42 @@ pub fn gather_column(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<
     Ok(interleave(&arrays, &picks)?)
 }
 
-/// The fast path for text with no NULL, most of which is short. `None` if one array cannot hold it.
-fn gather_text(arrays: &[&StringArray], picks: &[(usize, usize)]) -> Option<StringArray> {
-    let parts: Vec<_> = arrays.iter().map(|it| (it.value_offsets(), it.value_data())).collect();
+/// The fast path for text and binary values. `None` if there is a NULL, or one array cannot hold them.
+fn gather_bytes<T: ByteArrayType<Offset = i32>>(
+    arrays: &[&dyn Array],
+    picks: &[(usize, usize)],
+) -> Option<ArrayRef> {
+    /// So many values are fetched from memory together, and then copied.
+    const FETCHED_VALUES: usize = 64;
+    let arrays = arrays.iter().map(|it| it.as_bytes_opt::<T>().filter(|it| it.null_count() == 0));
+    let parts = arrays.map(|array| array.map(|it| (it.value_offsets(), it.value_data())));
+    let parts: Vec<_> = parts.collect::<Option<_>>()?;
     let span = |&(part, row): &(usize, usize)| {
-        let ends = &parts[part].0[row..row + 2];
-        ends[0] as usize..ends[1] as usize
+        let (ends, bytes) = parts[part];
+        (bytes, ends[row] as usize..ends[row + 1] as usize)
     };
-    let size_bytes: usize = picks.iter().map(|pick| span(pick).len()).sum();
+    let spans = Vec::from_iter(picks.iter().map(span));
+    let size_bytes: usize = spans.iter().map(|(_, span)| span.len()).sum();
     i32::try_from(size_bytes).ok()?;
     // The last short copy must not make it grow.
     let mut bytes = Vec::with_capacity(size_bytes + SHORT_COPY_BYTES);
-    let ends = picks.iter().map(|pick| {
-        extend_from_span(&mut bytes, parts[pick.0].1, span(pick));
-        bytes.len() as i32
-    });
     let mut offsets = Vec::with_capacity(picks.len() + 1);
     offsets.push(0);
-    offsets.extend(ends);
-    StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), None).ok()
+    for spans in spans.chunks(FETCHED_VALUES) {
+        let ends = spans.iter().flat_map(|(source, it)| [source.get(it.start), source.get(it.end)]);
+        std::hint::black_box(ends.flatten().fold(0, |all, byte| all | byte));
+        for (source, span) in spans {
+            extend_from_span(&mut bytes, source, span.clone());
+            offsets.push(bytes.len() as i32);
+        }
+    }
+    let ends = OffsetBuffer::new(offsets.into());
+    Some(Arc::new(GenericByteArray::<T>::try_new(ends, bytes.into(), None).ok()?))
 }
 
 #[cfg(test)]
 mod tests {
+    use arrow::array::StringArray;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -179,7 +196,7 @@ mod tests {
             let all = StringArray::from(texts);
             let (first, second) = (all.slice(0, 10), all.slice(10, 10));
             let expected = interleave(&[&first, &second], &picks).unwrap();
-            prop_assert_eq!(&gather_text(&[&first, &second], &picks).unwrap(), expected.as_string());
+            prop_assert_eq!(&gather_bytes::<Utf8Type>(&[&first, &second], &picks).unwrap(), &expected);
         }
     }
 }

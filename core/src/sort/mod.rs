@@ -2,7 +2,10 @@
 
 mod block;
 mod ipc;
+mod key_order;
 mod merge;
+mod narrow;
+mod packing;
 mod sorter;
 mod spill;
 

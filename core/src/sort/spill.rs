@@ -1,9 +1,10 @@
 //! A sorted run in a scratch file.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
 
-use super::block::{Block, Run, size_bytes};
+use super::block::{Block, size_bytes};
 use super::ipc::{decode_columns, encode_columns};
 use crate::error::Doing;
 use crate::host::Host;
@@ -17,38 +18,39 @@ const UNCOMPRESSED_SHARE: u64 = 16;
 pub struct Spill {
     file: File,
     block_sizes: Vec<usize>,
+    size_bytes: u64,
+    /// What the sort's other spills take.
+    earlier_bytes: u64,
 }
 
 impl Spill {
-    /// Refuses a run that does not fit on the disk beside the `spilled_bytes` of earlier ones.
-    pub fn write(host: &Host, run: Run, spilled_bytes: u64) -> Result<Self> {
-        let spilling = || format!("spilling a sort to {}", host.scratch.display());
-        let file = tempfile::tempfile_in(&host.scratch).doing(spilling())?;
-        let mut spill = Self { file, block_sizes: Vec::new() };
-        for columns in run {
-            let columns = columns?;
-            let used_bytes = spilled_bytes + spill.size_bytes();
-            let compress =
-                used_bytes + size_bytes(&columns) as u64 > host.disk_bytes / UNCOMPRESSED_SHARE;
-            let block =
-                encode_columns(columns.into_iter().map(|it| (String::new(), it)), compress)?;
-            spill.block_sizes.push(block.len());
-            if used_bytes + block.len() as u64 > host.disk_bytes {
-                return Err(Error::refused(format!(
-                    "sorting the batch takes more than the limit of {} of scratch disk in {}",
-                    bytesize::ByteSize(host.disk_bytes).display().si(),
-                    host.scratch.display()
-                ))
-                .with_remedy("apply fewer files at once"));
-            }
-            spill.file.write_all(&block).doing(spilling())?;
+    pub fn new(host: &Host, earlier_bytes: u64) -> Result<Self> {
+        let file = tempfile::tempfile_in(&host.scratch).doing(spilling(host))?;
+        Ok(Self { file, block_sizes: Vec::new(), size_bytes: 0, earlier_bytes })
+    }
+
+    /// Refuses a block that does not fit on the disk.
+    pub fn append(&mut self, host: &Host, columns: Block) -> Result<()> {
+        let used_bytes = self.earlier_bytes + self.size_bytes;
+        let compress =
+            used_bytes + size_bytes(&columns) as u64 > host.disk_bytes / UNCOMPRESSED_SHARE;
+        let block = encode_columns(columns.into_iter().map(|it| (String::new(), it)), compress)?;
+        if used_bytes + block.len() as u64 > host.disk_bytes {
+            return Err(Error::refused(format!(
+                "sorting the batch takes more than the limit of {} of scratch disk in {}",
+                bytesize::ByteSize(host.disk_bytes).display().si(),
+                host.scratch.display()
+            ))
+            .with_remedy("apply fewer files at once"));
         }
-        spill.file.rewind().doing(spilling())?;
-        Ok(spill)
+        self.file.write_all_at(&block, self.size_bytes).doing(spilling(host))?;
+        self.block_sizes.push(block.len());
+        self.size_bytes += block.len() as u64;
+        Ok(())
     }
 
     pub fn size_bytes(&self) -> u64 {
-        self.block_sizes.iter().sum::<usize>() as u64
+        self.size_bytes
     }
 
     pub fn read(self) -> impl Iterator<Item = Result<Block>> {
@@ -60,4 +62,8 @@ impl Spill {
             Ok(decode_columns(block.into())?.into_parts().1)
         })
     }
+}
+
+fn spilling(host: &Host) -> String {
+    format!("spilling a sort to {}", host.scratch.display())
 }

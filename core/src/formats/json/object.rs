@@ -77,7 +77,7 @@ impl Member {
 
     /// The kind and the span of the value's text, if that needs neither decoding nor a check.
     #[inline(always)]
-    pub(super) fn plain_cell(&self) -> Option<(Kind, Range<usize>)> {
+    pub fn plain_cell(&self) -> Option<(Kind, Range<usize>)> {
         let Range { start, end } = self.value;
         match self.form {
             Form::PlainString => Some((Kind::JsonString, start + 1..end - 1)),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::pages::Pages;
 use crate::Result;
 use crate::changes::MergeRules;
-use crate::datafile::{KeyRange, encode_key_cell};
+use crate::datafile::{KeyRange, Physical, encode_key_cell, leading_integer};
 use crate::merge::edits::SortedRows;
 
 pub struct Lookup<'a, 'p> {
@@ -44,6 +44,23 @@ impl<'a, 'p> Lookup<'a, 'p> {
     fn spans_for(&self, key: &[u8]) -> Range<usize> {
         let start = self.spans.partition_point(|(range, _)| &range.upper[..] < key);
         start..self.spans.partition_point(|(range, _)| &range.lower[..] <= key)
+    }
+
+    /// The fast path for a key that starts with an integer: the first row from `row` on, in its page,
+    /// whose integer is not below that of `key`.
+    fn pass_lower_integers(&mut self, row: usize, key: &[u8]) -> Result<Option<usize>> {
+        fn pass<const N: usize>(values: &[u8], wanted: i64, read: fn([u8; N]) -> i64) -> usize {
+            values.as_chunks().0.partition_point(|value| read(*value) < wanted)
+        }
+        let Some((column, physical)) = self.rules.key.first() else { return Ok(None) };
+        let Some(wanted) = leading_integer(*physical, key) else { return Ok(None) };
+        let Some(values) = self.columns[*column].plain_from(row)? else { return Ok(None) };
+        Ok(Some(
+            row + match physical {
+                Physical::Int32 => pass(values, wanted, |value| i32::from_le_bytes(value).into()),
+                _ => pass(values, wanted, i64::from_le_bytes),
+            },
+        ))
     }
 
     /// Compares a row's key with `key`, reading no more columns than it must.
@@ -89,7 +106,13 @@ impl SortedRows for Lookup<'_, '_> {
         let end = self.spans[spans.end - 1].1.end;
         // Gallop from the last match, and by the last stride, so that dense changes cost a step or two each.
         let mut low = self.cursor.max(self.spans[spans.start].1.start);
-        let (start, mut high, mut step) = (low, low, self.stride.max(1));
+        let mut step = self.stride.max(1);
+        if low < end
+            && let Some(row) = self.pass_lower_integers(low, key)?
+        {
+            (low, step) = (row, 1);
+        }
+        let (start, mut high) = (low, low);
         while high < end && self.compare(high, key)?.is_lt() {
             (low, high, step) = (high + 1, end.min(high + step), step * 4);
         }

@@ -126,6 +126,18 @@ impl<'a> Pages<'a> {
         }
     }
 
+    /// The values from a row to the end of its page, end to end, if that has no index and no NULL.
+    pub fn plain_from(&mut self, row: usize) -> Result<Option<&[u8]>> {
+        if self.has_dictionary() {
+            return Ok(None);
+        }
+        self.cell(row)?;
+        let page = self.page_of(row);
+        let cells = self.decoded[page].as_ref().map(|decoded| &decoded.cells);
+        let cells = cells.filter(|cells| cells.value_count() == cells.len());
+        Ok(cells.map(|cells| cells.plain(row - self.starts[page]..cells.len())))
+    }
+
     pub fn take(&mut self, page: usize) -> Result<DecodedPage> {
         if let Some(decoded) = self.decoded[page].take() {
             return Ok(decoded);

@@ -25,6 +25,12 @@ impl Placeholder {
         Self { nested: nested.map(|json| json.to_string().replace(' ', "")).collect(), strings }
     }
 
+    /// Whether no value of this length can be it.
+    #[inline]
+    pub fn is_longer_than(&self, length: usize) -> bool {
+        length < self.strings[0].len()
+    }
+
     #[inline]
     pub fn is(&self, json: &Json) -> bool {
         match json {

@@ -11,7 +11,7 @@ use super::names::{DELETED_FIELD, MOVED_IN_FIELD, OLD_KEY_PREFIX, OP_FIELD};
 use super::placeholder::{DEFAULT_PLACEHOLDER, Placeholder};
 use super::position::Stamp;
 use super::transcript::{EncodedRows, Entry};
-use super::value::{Decoder, Evidence};
+use super::value::{Decoder, Evidence, stays_as_it_is};
 use crate::Result;
 use crate::config::Definition;
 use crate::formats::json::{Json, Member};
@@ -198,6 +198,15 @@ impl<'a> RowWriter<'a> {
             }
             field = self.field(&name, field + 1)?;
             let Some(column) = &self.columns[field] else { continue };
+            let plain_cell = member.plain_cell().filter(|(kind, span)| {
+                !(change.is_delete || column.is_key || column.is_excluded)
+                    && self.placeholder.is_longer_than(span.len())
+                    && stays_as_it_is(*kind, &text[span.clone()], &column.encoding, column.evidence)
+            });
+            if let Some((kind, span)) = plain_cell {
+                self.builder.push_span(field, kind, text, span);
+                continue;
+            }
             let (json, raw) = (member.json(text)?, &text[member.value.clone()]);
             if change.is_delete
                 && !column.is_key

@@ -57,6 +57,24 @@ pub(super) fn ambiguous_unit(cause: crate::error::Message) -> Fault {
     Fault::from(cause).with_remedy("set debezium.timestamps, such as us or NAME:ms")
 }
 
+/// The fast path for a sound number or string: whether [`Decoder::decode`] would give it back with this
+/// kind, and learn nothing from it.
+#[inline(always)]
+pub(super) fn stays_as_it_is(
+    kind: Kind,
+    text: &[u8],
+    encoding: &Encoding,
+    evidence: Evidence,
+) -> bool {
+    match encoding {
+        Encoding::Plain => true,
+        Encoding::Unknown => kind == Kind::JsonLiteral || evidence.has_other_text,
+        // Base64 has no decimal point.
+        Encoding::DecimalOrText(_) => text.contains(&b'.'),
+        _ => false,
+    }
+}
+
 impl Decoder {
     /// The value's kind and text. That of [`Kind::Described`] is of the encoding's type.
     #[inline]
@@ -331,4 +349,35 @@ fn count(text: &[u8]) -> Result<i64, Fault> {
     count.ok_or_else(|| {
         message!("{text} is not a count of days or parts of a second", text = shown(text)).into()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_value_that_stays_as_it_is_would_be_decoded_to_itself(
+            value in r#"-?[1-9](\.[0-9])?|"[A1.=]{0,4}""#,
+            encoding in prop::sample::select(vec![
+                Encoding::Plain, Encoding::Unknown, Encoding::DecimalOrText(None), Encoding::DecimalOrText(Some(2)),
+                Encoding::Days,
+            ]),
+            has_other_text: bool,
+        ) {
+            let kind = if value.starts_with('"') { Kind::JsonString } else { Kind::JsonLiteral };
+            let (text, json) = (value.trim_matches('"').as_bytes(), Json::of(value.as_bytes()).unwrap());
+            let mut evidence = Evidence { has_other_text, ..Evidence::default() };
+            if stays_as_it_is(kind, text, &encoding, evidence) {
+                let mut decoder = Decoder::default();
+                prop_assert_eq!(decoder.decode(&json, &encoding, &mut evidence).unwrap(), (kind, text));
+                prop_assert!(evidence.has_other_text == has_other_text && !evidence.has_padded_base64);
+            }
+        }
+    }
 }
