@@ -14,10 +14,7 @@ from .speed import tables
 TARGETS: dict[str, float | None] = {"app-csv-load": 1.0, "app-status": 1.0, "app-churn": 1.0}
 ROWS_AT_SCALE_1 = 500_000
 COLUMNS = 60
-WORDS = (
-    "the order was sent to a customer after payment failed twice and support asked for new "
-    "details about delivery address refund invoice account please thanks issue update soon"
-).split()
+WORDS = ["the", "order", "was", "sent", "to", "a", "customer", "after", "payment", "failed", "twice", "and", "support", "asked", "for", "new", "details", "about", "delivery", "address", "refund", "invoice", "account", "please", "thanks", "issue", "update", "soon"]
 # Each takes a random number, `{n}`. The second is the percentage of NULLs.
 KINDS = (
     ("['new', 'open', 'paid', 'sent', 'closed'][1 + ({n} % 5)::INT]", 0),
@@ -95,7 +92,9 @@ def application(options: Options) -> Iterator[Table]:
     scenarios = [scenario(dataset, name) for name in filter(options.wants, TARGETS)]
     note = f"{dataset.row_count:,} rows of {COLUMNS} columns."
     races = [
-        race(options, each, [OURS, "duckdb", *(() if each.first_load else ("delta-rs", "deltalite"))])
+        race(
+            options, each, [OURS, "duckdb", *(() if each.first_load else ("delta-rs", "deltalite"))]
+        )
         for each in scenarios
     ]
     yield from tables("An application's table", note, races, TARGETS)

@@ -10,6 +10,7 @@ from . import archives, tables, workbooks
 WRITERS = {
     "archives": archives.write,
     "delta": tables.write_delta,
+    "mapped-delta": tables.write_mapped_delta,
     "iceberg": tables.write_iceberg,
     "hive": tables.write_hive,
     "workbooks": workbooks.write,

@@ -46,6 +46,19 @@ def write_delta(folder: Path) -> list[str]:
     return described(DeltaTable(folder).to_pyarrow_table())
 
 
+def write_mapped_delta(folder: Path) -> list[str]:
+    """It has column mapping, and its column `total` is renamed to `amount` after the last write."""
+    mapping = {"delta.columnMapping.mode": "name"}
+    write_deltalake(folder, ROWS, partition_by=["region"], configuration=mapping)
+    DeltaTable(folder).delete("id % 3 = 0")
+    # The library has no call for a rename, which commits the schema with the new name.
+    log = folder / "_delta_log"
+    actions = (log / f"{0:020}.json").read_text().splitlines()
+    metadata = next(action for action in actions if action.startswith('{"metaData"'))
+    (log / f"{2:020}.json").write_text(metadata.replace(r"\"total\"", r"\"amount\""))
+    return described(pa.table(DeltaTable(folder).scan()), "amount")
+
+
 def write_hive(folder: Path) -> list[str]:
     ds.write_dataset(
         ROWS, folder, format="parquet", partitioning=["region"], partitioning_flavor="hive"

@@ -250,6 +250,11 @@ impl Batch {
             || self.reader.follows_positions)
     }
 
+    /// Whether the survey has left some rows to be checked as they are read.
+    pub fn is_presumed(&self) -> bool {
+        self.reader.inputs.iter().any(|input| input.surveyed.rest.is_some())
+    }
+
     /// Whether messages must leave out the values of some file.
     pub fn is_encrypted(&self) -> bool {
         self.reader.inputs.iter().any(|input| input.is_encrypted)
@@ -311,7 +316,7 @@ impl Batch {
         tracing::debug!(is_sorted, by_position, "reading the batch");
         host.report(Progress::Begin { phase: "Reading", total: self.rows() });
         if is_sorted {
-            let is_presumed = self.reader.inputs.iter().any(|input| input.surveyed.rest.is_some());
+            let is_presumed = self.is_presumed();
             let mut last_key = Vec::new();
             return self.read_places(
                 host,

@@ -136,5 +136,7 @@ pub(super) fn check_utf8(row: &[u8]) -> Option<Fault> {
 }
 
 pub(super) fn line_breaks(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
+    // Most rows have none, and finding that out is quicker than counting.
+    let first = memchr::memchr(b'\n', text).unwrap_or(text.len());
+    memchr::memchr_iter(b'\n', &text[first..]).count() as u64
 }

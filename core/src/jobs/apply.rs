@@ -6,14 +6,14 @@ use std::path::Path;
 
 use super::apply_files::{configured_for, key_beside, split_query};
 use super::apply_paths::{Expanded, STANDARD_INPUT, expand};
-use super::batch::plan_batch;
+use super::batch::{plan_batch, presuming};
 use super::load::{Advance, Import, LoadFolder, load_table};
 use super::survey::{Origin, survey, survey_streams};
 use super::{Apply, Context, Decision, Plan, Status};
 use crate::changes::{ArrowInput, ChangeFile, Op};
 use crate::config::Definition;
 use crate::error::Doing;
-use crate::formats::{Location, Presumption};
+use crate::formats::Location;
 use crate::import::OpenTable;
 use crate::schema::{self, column_key};
 use crate::table::Operation;
@@ -107,7 +107,7 @@ fn plan_files(
     }
     files.extend(streams.iter().map(|stream| ChangeFile::of_stream(stream, op)));
     let plan = context.with_disk_taken(host.disk_bytes - room_bytes, |context| {
-        Presumption::default().try_first(|extent| {
+        presuming(context, |extent| {
             let (how, beside) =
                 ((Origin::Command, extent), |file: &_| key_beside(context, urls, file));
             plan_batch(

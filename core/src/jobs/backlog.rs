@@ -2,13 +2,12 @@
 
 use super::alter::plan_alter_file;
 use super::attempts::{begin_attempt, restart_attempt};
-use super::batch::plan_batch;
+use super::batch::{plan_batch, presuming};
 use super::cut::{arrange, fetch_until_cut, survey_prefix};
 use super::fetch::{FetchedFile, Obstacle, Room, size_on_disk};
 use super::{Context, Plan};
 use crate::changes::Batch;
 use crate::config::Definition;
-use crate::formats::Presumption;
 use crate::landing::{Backlog, Contents, Hold, Waiting, Zone};
 use crate::storage::PutMode;
 use crate::table::{LandingEntry, LandingState, Ledger, Operation};
@@ -110,7 +109,7 @@ fn plan_prefix(
 ) -> Result<Option<Plan>, Obstacle> {
     loop {
         let uncut = files;
-        let planned = Presumption::default().try_first(|extent| {
+        let planned = presuming(context, |extent| {
             files = uncut;
             let batch = survey_prefix(context, (operation, extent), definition, &mut files)?;
             // Files such as `[]` wait for one that names a column.

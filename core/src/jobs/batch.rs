@@ -7,6 +7,7 @@ use super::full_load::find_repeated_key;
 use super::{Context, Plan};
 use crate::changes::{Batch, Changes, Fold, MergeRules, StoredRows, Wanted};
 use crate::config::Definition;
+use crate::formats::{Extent, Presumption};
 use crate::host::{Host, Progress};
 use crate::merge::Router;
 use crate::table::Operation;
@@ -38,7 +39,8 @@ fn plan_rows(context: &Context, operation: Operation, batch: &Batch) -> Result<P
         ));
     }
     let (host, has_files) = (&context.lake.host, !files.is_empty());
-    let draft = Draft::new(context, plan, files)?;
+    let mut draft = Draft::new(context, plan, files)?;
+    draft.is_presumed = batch.is_presumed();
     // The survey has checked the batch's files against each other.
     if operation == Operation::Sync && has_files {
         let read =
@@ -52,6 +54,15 @@ fn plan_rows(context: &Context, operation: Operation, batch: &Batch) -> Result<P
         route(host, batch, &draft.rules, stored, router)
     })?;
     Ok(draft.finish(host, routed))
+}
+
+/// Runs `work`, which plans a batch, first under a presumption. A cloud function makes none, since its
+/// role may not delete the data files that a broken one leaves.
+pub fn presuming<T>(context: &Context, mut work: impl FnMut(Extent) -> Result<T>) -> Result<T> {
+    match context.lake.options.deadline {
+        None => Presumption::default().try_first(work),
+        Some(_) => work(Extent::Whole),
+    }
 }
 
 /// What the survey has warned of, and the names in new settings that are no column's.

@@ -26,6 +26,8 @@ pub struct Draft {
     pub rules: MergeRules,
     /// The time of the changes that have none of their own.
     pub time_micros: i64,
+    /// Whether rows are routed before all are checked, so that a refusal must take its data files back.
+    pub is_presumed: bool,
 }
 
 /// Which of a batch's changes a router is given.
@@ -54,7 +56,8 @@ impl Draft {
             plan.warnings.push(MergeMode::NOTICE.to_owned());
         }
         let time_micros = context.lake.host.now().timestamp_micros();
-        Ok(Self { rules: MergeRules::of_changes(&plan.definition)?, plan, files, time_micros })
+        let rules = MergeRules::of_changes(&plan.definition)?;
+        Ok(Self { rules, plan, files, time_micros, is_presumed: false })
     }
 
     /// The keys that a data file may hold once it has been converted.
@@ -129,11 +132,11 @@ impl Draft {
             routers,
         );
         match feed(host, &mut router) {
-            Ok(()) => router.finish(),
-            Err(error) => {
+            Err(error) if self.is_presumed => {
                 router.abandon();
                 Err(error)
             }
+            fed => fed.and_then(|()| router.finish()),
         }
     }
 

@@ -41,7 +41,8 @@ pub fn forecast(
         return Ok(hold.or_else(|| backlog.hold.clone()));
     }
     // Keys can be compared only in the types that all files leave.
-    let draft = Draft::new(context, Plan::new(operation, definition.clone()), context.files()?)?;
+    let stored = if operation == Operation::Replace { Vec::new() } else { context.files()? };
+    let draft = Draft::new(context, Plan::new(operation, definition.clone()), stored)?;
     let mut is_secret = false;
     let repeated = find_repeated_key(context, &draft, false, |sink| {
         let mut read = |file: &FetchedFile| {

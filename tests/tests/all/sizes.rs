@@ -3,6 +3,7 @@
 mod attempts;
 mod loads;
 mod parts;
+mod presumption;
 
 use std::collections::BTreeMap;
 

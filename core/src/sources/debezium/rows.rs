@@ -287,7 +287,7 @@ impl<'a> RowWriter<'a> {
             .columns
             .get(likely)
             .and_then(Option::as_ref)
-            .is_some_and(|column| column.name == name)
+            .is_some_and(|column| is_same_name(&column.name, name))
         {
             return Ok(likely);
         } else if let Some(field) = self.by_name.get(name) {
@@ -311,6 +311,17 @@ impl<'a> RowWriter<'a> {
         }));
         self.describe(field);
         Ok(field)
+    }
+}
+
+/// Most names are short enough to compare as two numbers, which is quicker than a call to `memcmp`.
+#[inline(always)]
+fn is_same_name(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        8..=16 if a.len() == b.len() => {
+            a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+        }
+        _ => a == b,
     }
 }
 

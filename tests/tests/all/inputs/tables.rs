@@ -53,6 +53,11 @@ fn a_table_that_deltalake_wrote_comes_out_equal() {
 }
 
 #[test]
+fn a_delta_table_with_a_renamed_column_comes_out_equal() {
+    assert_loads("mapped-delta", "amount");
+}
+
+#[test]
 fn a_table_that_pyiceberg_wrote_comes_out_equal() {
     let cli = assert_loads("iceberg", "amount");
     let metadata = cli.folder.path().join("source/metadata");
