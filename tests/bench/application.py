@@ -1,4 +1,4 @@
-"""The section on a table like an application's: wide, with text, JSON and NULLs, under UUID keys."""
+"""The section on a table like an application's: wide, with UUID keys, text, JSON and NULLs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,11 @@ from .speed import tables
 TARGETS: dict[str, float | None] = {"app-csv-load": 1.0, "app-status": 1.0, "app-churn": 1.0}
 ROWS_AT_SCALE_1 = 500_000
 COLUMNS = 60
-WORDS = ["the", "order", "was", "sent", "to", "a", "customer", "after", "payment", "failed", "twice", "and", "support", "asked", "for", "new", "details", "about", "delivery", "address", "refund", "invoice", "account", "please", "thanks", "issue", "update", "soon"]
+TEXT = (
+    "the order was sent to a customer after payment failed twice and support asked for new "
+    "details about delivery address refund invoice account please thanks issue update soon"
+)
+WORDS = TEXT.split()
 # Each takes a random number, `{n}`. The second is the percentage of NULLs.
 KINDS = (
     ("['new', 'open', 'paid', 'sent', 'closed'][1 + ({n} % 5)::INT]", 0),

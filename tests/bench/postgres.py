@@ -41,7 +41,7 @@ def server() -> Iterator[str]:
         os.chown(folder, user, -1)
 
         def run(program: str, *arguments: str) -> None:
-            command = [PROGRAMS / program, "--pgdata=data", *arguments]
+            command = [str(PROGRAMS / program), "--pgdata=data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=bench", "--auth=trust", "--no-sync", "--encoding=UTF8")

@@ -45,7 +45,7 @@ def test_problems_come_first_and_a_blocked_table_shows_the_command_that_mends_it
         page.get_by_role("link", name="shop.stock").click()
         expect(page.locator(".notice")).to_contain_text(MARKUP)
         remedy = shlex.split(page.locator("main > pre").inner_text())
-        assert remedy == ["lakewright", "skip", "shop.stock", BAD_FILE]
+        assert remedy == ["lakewright", "skip", "shop.stock", "--", BAD_FILE]
         assert page.locator("img").count() == 0
 
         page.get_by_role("link", name="All tables").click()

@@ -1,4 +1,4 @@
-"""What DuckDB's two table formats share: a table `lake.bench.rows`, changed by DELETE and INSERT."""
+"""What DuckDB's two table formats share: the table `lake.bench.rows`, with DELETE and INSERT."""
 
 from pathlib import Path
 

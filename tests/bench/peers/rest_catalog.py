@@ -44,7 +44,7 @@ def create(request: Json) -> None:
 def commit(updates: list[Json]) -> None:
     metadata = json.loads(METADATA.read_text())
     for snapshot in (update["snapshot"] for update in updates if "snapshot" in update):
-        # A commit's two snapshots can have one time, and a reader could then take the first as last.
+        # A commit's two snapshots can have one time, and a reader might then take the wrong one.
         earlier = [it["timestamp-ms"] + 1 for it in metadata["snapshots"][-1:]]
         snapshot["timestamp-ms"] = max([snapshot["timestamp-ms"], *earlier])
         metadata["snapshots"].append(snapshot)
