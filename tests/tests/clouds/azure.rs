@@ -138,7 +138,11 @@ fn the_module_writes_exactly_the_settings_that_the_code_reads() {
     let code = source("functions/azure/app") + &source("functions/azure/src");
     assert_eq!(written("steps"), words_after("LAKEWRIGHT_", &code));
     // The catalog's own test starts it with these alone.
-    assert!(written("catalog").iter().eq(["LAKEWRIGHT_LAKE", "LAKEWRIGHT_SIGNING_KEY_REF"]));
+    assert!(written("catalog").iter().eq([
+        "LAKEWRIGHT_LAKE",
+        "LAKEWRIGHT_SIGNING_KEY_REF",
+        "LAKEWRIGHT_STATUS_PAGE"
+    ]));
 }
 
 #[test]

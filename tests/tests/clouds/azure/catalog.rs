@@ -152,7 +152,7 @@ fn with_a_readers_identity_and_no_key_it_vends_a_sas_for_one_table() {
 
 #[test]
 fn the_status_page_is_served_only_if_a_variable_asks_for_it() {
-    for (wanted, statuses) in [("false", [404, 404]), ("true", [401, 200])] {
+    for (wanted, statuses) in [("false", [401, 401]), ("true", [401, 200])] {
         let azure = Azure::deploy();
         assert_eq!(azure.module.settings("catalog")["LAKEWRIGHT_STATUS_PAGE"], "false");
         azure.drop_file("crm/people/1.csv", b"id,name,age\n1,Ada,36\n");
