@@ -87,15 +87,12 @@ impl Lake {
             Error::usage(format!("{address:?} is not an address such as 127.0.0.1:8181"))
         })?;
         let exposure = Exposure::of(address.ip(), &lake)?;
-        let router = catalog::router_with(
-            lake.clone(),
-            exposure,
-            report,
-            Some(Box::new(StatusPages::new(lake)?)),
-        )?;
         let doing = format!("listening on {address}");
         let listener = TcpListener::bind(address).doing(&doing)?;
         let url = format!("http://{}", listener.local_addr().doing(&doing)?);
+        let own_url = (exposure == Exposure::Loopback).then(|| url.clone());
+        let pages = Box::new(StatusPages::new(lake.clone(), own_url)?);
+        let router = catalog::router_with(lake, exposure, report, Some(pages))?;
         let plain_http = "this is plain HTTP, and carries secrets: put TLS in front of it";
         let warnings = Vec::from_iter((exposure != Exposure::Loopback).then(|| plain_http.into()));
         Ok(Server { url, warnings, listener, router })
@@ -108,7 +105,7 @@ impl Lake {
         report: impl Fn(&Error) + Send + Sync + 'static,
     ) -> Result<Router> {
         let has_pages = self.options.first(&["LAKEWRIGHT_STATUS_PAGE"]) == Some("true");
-        let pages = has_pages.then(|| StatusPages::new(self.clone())).transpose()?;
+        let pages = has_pages.then(|| StatusPages::new(self.clone(), None)).transpose()?;
         catalog::router_with(
             self.clone(),
             Exposure::Function,

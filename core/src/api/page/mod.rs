@@ -27,12 +27,14 @@ const TEMPLATES: [(&str, &str); 3] = [
 
 pub(super) struct StatusPages {
     lake: Lake,
+    /// Where engines reach this server, if that is known. The lake's `rest.url` comes before it.
+    own_url: Option<String>,
     templates: Environment<'static>,
     last: Mutex<Option<Arc<Figures>>>,
 }
 
 impl StatusPages {
-    pub fn new(lake: Lake) -> Result<Self> {
+    pub fn new(lake: Lake, own_url: Option<String>) -> Result<Self> {
         let mut templates = Environment::new();
         for (name, text) in TEMPLATES {
             templates.add_template(name, text).doing("reading the page's templates")?;
@@ -48,7 +50,7 @@ impl StatusPages {
         templates.add_filter("time", |time: &str| {
             time.chars().take(19).collect::<String>().replace('T', " ")
         });
-        Ok(Self { lake, templates, last: Mutex::default() })
+        Ok(Self { lake, own_url, templates, last: Mutex::default() })
     }
 
     fn figures(&self) -> Result<Arc<Figures>> {
@@ -73,7 +75,8 @@ impl Pages for StatusPages {
             ["tables", name] => {
                 match lake.tables.iter().find(|it| it.status.table.to_string() == *name) {
                     Some(table) => {
-                        let details = table::details(&self.lake, table, client)?;
+                        let details =
+                            table::details(&self.lake, table, client, self.own_url.as_deref())?;
                         self.render("table.html", context! { lake, table, details }).map(Some)
                     }
                     None => Ok(None),

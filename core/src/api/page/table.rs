@@ -35,6 +35,7 @@ pub(super) fn details(
     lake: &Lake,
     table: &TableFigures,
     client: Option<&Client>,
+    own_url: Option<&str>,
 ) -> Result<Details> {
     let name = &table.status.table;
     // A file's name is users' text, and this line is meant for a shell.
@@ -53,7 +54,8 @@ pub(super) fn details(
         .iter()
         .map(|it| it.counts.inserted + it.counts.updated + it.counts.deleted);
     details.most_changed = changed.max().unwrap_or(0);
-    let mut setup = Setup::new(lake, None, "lake")?;
+    let stored_url = lake.config()?.rest.and_then(|rest| rest.url);
+    let mut setup = Setup::new(lake, stored_url.as_deref().or(own_url), "lake")?;
     if let Some(client) = client {
         setup = setup.client(client.clone(), None);
     }
