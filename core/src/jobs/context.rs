@@ -20,7 +20,7 @@ pub struct Context<'a> {
     pub head: Option<Head>,
     /// Each execution draws its own plan id, so two at once cannot disturb each other.
     pub plan_id: PlanId,
-    /// A listing of the landing folder that was made after the head was committed, for its first use.
+    /// A listing of the landing folder since which no other writer has committed, for its first use.
     listed: Mutex<Option<Contents>>,
     hasher: Arc<OnceLock<Option<Hasher>>>,
 }

@@ -2,6 +2,7 @@
 //! happened to run.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Context;
 use super::fetch::{FetchedFile, Obstacle, fetch_batch};
@@ -44,13 +45,12 @@ pub fn fetch_until_cut(
     // load does, since a dialect may want any of them to go first.
     let has_rows = operation != Operation::Replace
         && context.live().is_some_and(|head| head.totals().rows() > 0);
-    let (mut before, mut surveyed) = (has_rows.then(|| stored.clone()), 0);
+    let (mut before, mut surveyed) = (has_rows.then(|| Arc::new(stored.clone())), 0);
     fetch_batch(context.lake, zone, files, scratch, |files| {
         for (index, file) in files.iter().enumerate().skip(surveyed) {
             // If a file cannot be surveyed, the trials end, and the whole batch will show why.
-            let (earlier, alone) = (before.take()?, std::slice::from_ref(file));
-            let after =
-                survey_fetched(context, operation, alone, &earlier).ok()?.definition().clone();
+            let earlier = before.take()?;
+            let after = definition_after(context, operation, file, &earlier).ok()?;
             if index > 0 && becomes_text(&earlier, &after) {
                 return Some(index);
             }
@@ -114,18 +114,34 @@ fn find_cut(
     if files.len() < 2 || have_same_columns(stored, joint) {
         return Ok(None);
     }
-    let mut before = stored.clone();
+    let mut before = Arc::new(stored.clone());
     for (index, file) in files.iter().enumerate() {
-        let alone = survey_fetched(context, operation, std::slice::from_ref(file), &before)?;
-        let after = alone.definition();
-        if index > 0 && becomes_text(&before, after) {
+        let after = definition_after(context, operation, file, &before)?;
+        if index > 0 && becomes_text(&before, &after) {
             return Ok(Some(index));
-        } else if have_same_columns(after, joint) {
+        } else if have_same_columns(&after, joint) {
             return Ok(None);
         }
-        before = after.clone();
+        before = after;
     }
     Ok(Some(files.len() / 2))
+}
+
+/// What `file` alone makes of a definition. One that it is known to fit is not surveyed again.
+fn definition_after(
+    context: &Context,
+    operation: Operation,
+    file: &FetchedFile,
+    before: &Arc<Definition>,
+) -> Result<Arc<Definition>> {
+    if file.fits.get() != Some(before) {
+        let alone = survey_fetched(context, operation, std::slice::from_ref(file), before)?;
+        if *alone.definition() != **before {
+            return Ok(Arc::new(alone.definition().clone()));
+        }
+        file.fits.get_or_init(|| before.clone());
+    }
+    Ok(before.clone())
 }
 
 /// Whether a typed column becomes a string. Earlier files must then be stored first, since their

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use crate::changes::ChangeFile;
+use crate::config::Definition;
 use crate::error::Doing;
 use crate::formats::{Location, Stream};
 use crate::host::Progress;
@@ -30,9 +32,15 @@ pub struct FetchedFile {
     pub hash: String,
     /// The store that holds `object`.
     pub storage: Storage,
+    /// A definition that a survey of this file alone has left as it was.
+    pub fits: OnceLock<Arc<Definition>>,
 }
 
 impl FetchedFile {
+    pub fn new(change: ChangeFile, object: ObjectInfo, hash: String, storage: Storage) -> Self {
+        Self { change, object, hash, storage, fits: OnceLock::new() }
+    }
+
     /// Makes a refusal name this file, if it names none.
     pub fn blame(&self, error: Error) -> Error {
         let name = &self.change.name;
@@ -156,5 +164,5 @@ fn fetch_file(
     let hash = hash.ok_or_else(|| Obstacle::Hold(Hold::StillWritten(name.clone())))?;
     let skip_bad_rows = hash_to_skip_bad_rows.as_ref() == Some(&hash);
     let change = ChangeFile { name: name.clone(), location, op: None, skip_bad_rows };
-    Ok(FetchedFile { change, object: object.clone(), hash, storage: zone.store.clone() })
+    Ok(FetchedFile::new(change, object.clone(), hash, zone.store.clone()))
 }

@@ -1,11 +1,12 @@
 //! What a sync saw in the landing folder, which its plan hands on to its report.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::landing::Listed;
+use crate::landing::{Contents, Listed};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sighting {
@@ -18,4 +19,8 @@ pub struct Sighting {
     pub look_again: Option<Duration>,
     /// Whether another sync of the same listing would have nothing to do, and nothing to say.
     pub leaves_nothing: bool,
+    /// The listing, for the next batch. It is not stored: beside a plan that is large enough for that,
+    /// a new listing costs little.
+    #[serde(skip)]
+    pub reusable: Option<Arc<Contents>>,
 }

@@ -1,5 +1,7 @@
 //! The job of `sync`: one batch of the files that wait in a table's landing folder.
 
+use std::sync::Arc;
+
 use super::alter::alter;
 use super::backlog::{plan_backlog, read_backlog};
 use super::batch::plan_batch;
@@ -36,7 +38,8 @@ pub fn sync(context: &Context) -> Result<Decision> {
     {
         plan = Some(Plan { more: backlog.more, ..*layout });
     }
-    let Backlog { mut warnings, listed, hold, more, since, look_again, count, .. } = backlog;
+    let Backlog { mut warnings, listed, hold, more, since, look_again, count, reusable, .. } =
+        backlog;
     let taken = plan.as_ref().map_or(0, |plan| plan.ledger.put.len());
     let leaves_nothing = taken == count && hold.is_none() && !more && warnings.is_empty();
     let (mut blocked, mut provisional_warning) = (None, None);
@@ -54,6 +57,7 @@ pub fn sync(context: &Context) -> Result<Decision> {
         provisional_warning,
         look_again,
         leaves_nothing,
+        reusable: reusable.filter(|_| plan.as_ref().is_some_and(|plan| plan.more)).map(Arc::new),
     });
     let Some(mut plan) = plan else {
         let mut report = context.report(Status::Idle);

@@ -35,13 +35,15 @@ pub struct Backlog {
     pub is_cut: bool,
     /// The entries that the ledger no longer needs.
     pub forgettable: Vec<String>,
+    /// The listing, if it shows nothing that holds a file up. It can then serve the next batch too.
+    pub reusable: Option<Contents>,
 }
 
 /// A ledger forgets nothing while it is shorter.
 const MIN_ENTRIES_TO_FORGET: usize = 100;
 
 impl Backlog {
-    /// `contents` is a listing made after `head` was read.
+    /// `contents` is a listing since which no other writer has committed.
     pub fn of(
         lake: &Lake,
         (zone, contents): (Zone, Contents),
@@ -63,6 +65,7 @@ impl Backlog {
             look_again: None,
             is_cut: false,
             forgettable: Vec::new(),
+            reusable: None,
         };
         backlog.warnings.extend(contents.warning.clone().filter(|_| backlog.count > 0));
         let name = table.name();
@@ -99,11 +102,13 @@ impl Backlog {
                 .forgettable
                 .extend(older.filter(|it| !contents.files.contains_key(*it)).cloned());
         }
-        if backlog.count > 0 && !contents.came_at_once {
+        if backlog.count > 0 && !contents.has_no_gap {
             files = settle(&backlog.zone, table, &contents, files)?;
         }
         files.retain(|file| file.object.size_bytes > 0 || !file.ready);
         (backlog.files, backlog.hold) = order::next(&definition.settings, files, &contents, ledger);
+        backlog.reusable =
+            backlog.hold.is_none().then_some(Contents { has_no_gap: true, ..contents });
         let alter = backlog.files.iter().position(|file| dialect.alters_table(&file.name));
         if let Some(length) = alter.map(|at| at.max(1)).filter(|it| *it < backlog.files.len()) {
             backlog.files.truncate(length);

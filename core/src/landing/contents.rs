@@ -39,8 +39,9 @@ pub struct Contents {
     pub warning: Option<String>,
     /// Whether the table has a folder, be it empty.
     pub has_folder: bool,
-    /// Whether the files came in one reply of the store.
-    pub came_at_once: bool,
+    /// Whether it surely lacks no file that landed before one that it shows. That holds if the files
+    /// came in one reply of the store, or if a second listing has agreed.
+    pub has_no_gap: bool,
     pub listed: Listed,
 }
 

@@ -205,7 +205,7 @@ impl Zone {
 
     pub(super) fn walk(&self, folder: &str) -> Result<Contents> {
         let (mut contents, prefix) = (Contents::default(), format!("{folder}/"));
-        contents.came_at_once = self.store.walk_at_once(folder, &mut |object| {
+        contents.has_no_gap = self.store.walk_at_once(folder, &mut |object| {
             if let Some(name) = object.path.strip_prefix(&prefix) {
                 contents.insert(name.to_owned(), object);
             }

@@ -1,5 +1,7 @@
 //! A sync's first look at a table. It takes no lease, and mostly shows that nothing has changed.
 
+use std::sync::Arc;
+
 use super::catalogs;
 use crate::Result;
 use crate::jobs::{Report, Sighting, Status};
@@ -26,6 +28,21 @@ pub struct Start {
     pub listed: Option<Contents>,
     /// Whether the job is likely to be short.
     pub is_light: bool,
+}
+
+impl Start {
+    /// For the batch after the one that `report` tells of. If every batch listed the landing folder
+    /// again, the cost of a backlog would grow with the square of its length.
+    pub fn after(lake: &Lake, report: &mut Report) -> Option<Self> {
+        let contents = report.sighting.as_mut()?.reusable.take()?;
+        let head = lake.table(&report.table).head().ok()?;
+        let is_ours = head.as_ref().map(|it| it.version()) == report.version;
+        Some(Self {
+            head,
+            listed: is_ours.then(|| Arc::unwrap_or_clone(contents)),
+            is_light: false,
+        })
+    }
 }
 
 impl Glance {

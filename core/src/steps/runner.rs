@@ -65,7 +65,8 @@ pub(crate) fn sync_after(lake: &Lake, mut glance: Glance, turn: Turn) -> Result<
         sum.add(run_leased(lake, &request, start)?);
         while sum.more {
             lease.renew();
-            sum.add(run_leased(lake, &request, None)?);
+            let start = Start::after(lake, &mut sum);
+            sum.add(run_leased(lake, &request, start)?);
         }
         sum.more = let_go(lake, &sum, || drop(lease))?;
         if !sum.more {

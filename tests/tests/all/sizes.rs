@@ -1,6 +1,7 @@
 //! Work that grows only with the batch: what is read, and what is held, counted rather than timed.
 
 mod attempts;
+mod backlog;
 mod loads;
 mod parts;
 mod presumption;
@@ -133,26 +134,4 @@ fn sparse_rows_make_few_row_groups() {
         let values = rows.columns()[1..].iter().map(|column| column.len() - column.null_count());
         assert_eq!(values.collect::<Vec<_>>(), [40; 500]);
     }
-}
-
-#[test]
-fn a_backlog_whose_types_drift_is_not_read_again_for_every_batch() {
-    const FILES: usize = 200;
-    let cli = Cli::local();
-    cli.write("landing/s/t/_table.toml", "key = ['id']\non_type_conflict = 'widen'");
-    let header: String = (1..20).map(|column| format!(",c{column}")).collect();
-    for file in 0..FILES {
-        // Every tenth file turns one more column into text.
-        let cells = (1..20).map(|column| if file >= column * 10 { ",x" } else { ",1" });
-        let csv = format!("id{header}\n{file}{}\n", cells.collect::<String>());
-        let path = cli.write(&format!("landing/s/t/{file:03}.csv"), csv);
-        std::fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    }
-    cli.ok("init --landing landing");
-    let surveys = logged(&cli, "sync", "surveyed a change file").len();
-    assert!((FILES..FILES * 10).contains(&surveys), "{surveys}");
-    assert_eq!(
-        (cli.rows(TABLE).len(), cli.json("history s.t").as_array().unwrap().len()),
-        (FILES, 20)
-    );
 }

@@ -32,7 +32,7 @@ fn landing_file(context: &Context, round: &Round) -> Result<FetchedFile> {
     let stream = Stream::of_object(&context.lake.host, storage.clone(), object.clone());
     let location = Location::Streamed(stream.into());
     let change = ChangeFile { name: file.name.clone(), location, op: None, skip_bad_rows: false };
-    Ok(FetchedFile { change, object, hash: String::new(), storage })
+    Ok(FetchedFile::new(change, object, String::new(), storage))
 }
 
 /// The same, or else the text that has been unpacked from it.
