@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build dist check test test-readers test-producers test-python test-page wheel test-aws test-azure package deploy-aws deploy-azure soak bench lock
+.PHONY: help demo build dist check test test-readers test-producers test-python test-page wheel test-aws test-azure test-upgrade package deploy-aws deploy-azure soak bench lock
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Without `bundled`, cargo links the prebuilt DuckDB in .tools/ instead of compiling it.
@@ -16,6 +16,7 @@ UV := .tools/uv/bin/uv --quiet --system-certs --no-python-downloads
 MATURIN := PATH="$(CURDIR)/.tools/maturin-venv/bin:$$PATH" maturin build --manifest-path python/Cargo.toml
 DEV_WHEELS := $(abspath $(TARGET))/dev-wheels
 ARCH := x86_64
+FIRST_RELEASE := $(abspath $(TARGET))/release-0.1.0
 
 ifeq ($(shell uname -s),Darwin)
 LIBRARY := libduckdb.dylib
@@ -115,6 +116,17 @@ ifndef PACKAGES
 endif
 	$(TEST_ENV) LAKEWRIGHT_PACKAGES="$(abspath $(or $(PACKAGES),$(TARGET)/azure-packages))" \
 		cargo test $(DEV_FLAGS) --test clouds azure::
+
+test-upgrade: ## Deploy release 0.1.0 to the emulator of AWS, and upgrade it in the middle of a run
+	@$(INSTALL) rust duckdb python catalogs terraform aws-provider
+	mkdir -p "$(FIRST_RELEASE)"
+	git archive e2e819b | tar -x -C "$(FIRST_RELEASE)"
+	cargo build $(CARGO_FLAGS) --manifest-path "$(FIRST_RELEASE)/Cargo.toml" --package lakewright-aws --target-dir "$(TARGET)"
+	"$(FIRST_RELEASE)/scripts/package-aws" "$(TARGET)/debug/{}" .tools/duckdb "$(FIRST_RELEASE)/packages"
+	cargo build $(DEV_FLAGS) --bins
+	scripts/package-aws "$(TARGET)/debug/{}" .tools/duckdb "$(TARGET)/aws-packages"
+	$(TEST_ENV) LAKEWRIGHT_FIRST_RELEASE="$(FIRST_RELEASE)" LAKEWRIGHT_PACKAGES="$(abspath $(TARGET))/aws-packages" \
+		cargo test $(DEV_FLAGS) --test clouds upgrade::
 
 package: ## Build the clouds' packages into dist/; ARCH=arm64 builds for Arm
 	scripts/package $(ARCH)

@@ -3,5 +3,5 @@
 mod deployment;
 mod emulator;
 
-pub use deployment::Aws;
+pub use deployment::{Aws, Release};
 pub use emulator::Emulator;

@@ -1,7 +1,7 @@
 //! `infra/aws`, applied to the emulator.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use lakewright_core::catalog::Clients;
@@ -23,43 +23,82 @@ const QUEUE: &str = "000000000000/test-events";
 /// An event takes a moment to reach the queue, where it first shows.
 const QUIET_LOOKS: usize = 8;
 
+/// What is deployed: the Terraform module of a checkout, and a folder of zips.
+pub struct Release {
+    pub checkout: PathBuf,
+    pub packages: PathBuf,
+}
+
+impl Release {
+    /// This checkout, with the packages that `make` has named.
+    pub fn current() -> Self {
+        let packages = std::env::var_os("LAKEWRIGHT_PACKAGES").expect("run make test-aws");
+        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned();
+        Self { checkout, packages: packages.into() }
+    }
+}
+
 /// A deployment named `test`.
 pub struct Aws {
     pub emulator: Emulator,
     /// Terraform's state.
     pub state: Value,
+    /// The module's arguments, apart from its packages.
+    arguments: Value,
     client_secret: String,
 }
 
 impl Aws {
-    /// `packages` is a folder of zips.
-    pub fn deploy(packages: &Path) -> Self {
-        let emulator = Emulator::start(&packages.join("duckdb.zip"));
-        let root = json!({
-            "provider": {"aws": {"s3_use_path_style": true, "max_retries": 2}},
-            "module": {"lake": {
-                "source": "./repository/infra/aws", "name": "test", "packages": packages,
-                "lake_prefix": "lake", "landing_prefix": "in", "glue": {},
-                "retention": "0s", "orphan_min_age": "0s", "landing_retention": "0s",
-                "tables": deployment::tables(),
-                "batch_window_seconds": 1,
-            }},
-            "output": {"lake": {"value": "${module.lake}"}},
+    /// The module gets `variables` besides those that every test sets.
+    pub fn deploy(release: &Release, variables: &[(&str, &str)]) -> Self {
+        let emulator = Emulator::start(&release.packages.join("duckdb.zip"));
+        let mut arguments = json!({
+            "source": "./repository/infra/aws", "name": "test",
+            "lake_prefix": "lake", "landing_prefix": "in", "glue": {},
+            "retention": "0s", "orphan_min_age": "0s",
+            "tables": deployment::tables(),
+            "batch_window_seconds": 1,
         });
-        fs::write(emulator.path("main.tf.json"), root.to_string()).unwrap();
-        let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-        std::os::unix::fs::symlink(repository, emulator.path("repository")).unwrap();
-        let mut aws = Self { emulator, state: Value::Null, client_secret: String::new() };
-        let plugins = format!("-plugin-dir={}", tool("aws-provider/plugins").display());
-        for arguments in [&["init", &plugins][..], &["apply", "-auto-approve", "-parallelism=20"]] {
-            let output = aws.terraform(arguments);
-            assert_eq!(output.code, Some(0), "{}", output.stderr);
-        }
-        let state = fs::read(aws.emulator.path("terraform.tfstate")).unwrap();
-        aws.state = serde_json::from_slice(&state).unwrap();
+        variables.iter().for_each(|(name, value)| arguments[name] = json!(value));
+        let mut aws =
+            Self { emulator, state: Value::Null, arguments, client_secret: String::new() };
+        aws.apply(release);
         let (_, secret) = Clients::of(&aws.lake()).create("reader", &[]).unwrap();
         aws.client_secret = secret.text().unwrap().to_owned();
         aws
+    }
+
+    /// Runs `terraform apply` with this release, on the state that the last one left.
+    pub fn apply(&mut self, release: &Release) {
+        self.arguments["packages"] = json!(release.packages);
+        let root = json!({
+            "provider": {"aws": {"s3_use_path_style": true, "max_retries": 2}},
+            "module": {"lake": self.arguments},
+            "output": {"lake": {"value": "${module.lake}"}},
+        });
+        fs::write(self.emulator.path("main.tf.json"), root.to_string()).unwrap();
+        let link = self.emulator.path("repository");
+        if link.is_symlink() {
+            fs::remove_file(&link).unwrap();
+        }
+        std::os::unix::fs::symlink(&release.checkout, link).unwrap();
+        let plugins = format!("-plugin-dir={}", tool("aws-provider/plugins").display());
+        for arguments in [&["init", &plugins][..], &["apply", "-auto-approve", "-parallelism=20"]] {
+            let output = self.terraform(arguments);
+            assert_eq!(output.code, Some(0), "{}", output.stderr);
+        }
+        let state = fs::read(self.emulator.path("terraform.tfstate")).unwrap();
+        self.state = serde_json::from_slice(&state).unwrap();
+    }
+
+    /// Every way to read the table gives these rows, in any order.
+    #[track_caller]
+    pub fn assert_rows(&self, table: &str, expected: impl IntoIterator<Item = String>) {
+        let mut expected = Vec::from_iter(expected);
+        expected.sort();
+        for (reader, rows) in self.read(table) {
+            assert!(rows == expected, "{reader} misreads {table}");
+        }
     }
 
     pub fn terraform(&self, arguments: &[&str]) -> Output {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 
 use lakewright_core::storage::PutMode;
-use lakewright_tests::aws::Aws;
+use lakewright_tests::aws::{Aws, Release};
 use lakewright_tests::cli::paths;
 use lakewright_tests::deployment::{self, Deployment};
 use serde_json::{Value, json};
@@ -24,8 +23,7 @@ const UNSEEN: [(&str, &str); 8] = [
 
 #[test]
 fn a_deployed_lake_looks_after_itself() {
-    let packages = std::env::var_os("LAKEWRIGHT_PACKAGES").expect("run make test-aws");
-    let aws = Aws::deploy(&PathBuf::from(packages));
+    let aws = Aws::deploy(&Release::current(), &[("landing_retention", "0s")]);
     deployment::run_all(&aws);
     logs_name_the_run_and_carry_metrics(&aws);
     the_doctor_passes_under_the_role_of_stage(&aws);
@@ -76,7 +74,7 @@ fn a_large_batch_is_merged_in_groups(aws: &Aws) {
     aws.drop_file("wide/many/2.csv", csv(10, "new").as_bytes());
     aws.wait_until_quiet();
     let row = |id| format!("{id}|{}{}", if id % 10 == 0 { "new" } else { "old" }, noise(id));
-    assert_rows(aws, "wide.many", (0..4_000).map(row));
+    aws.assert_rows("wide.many", (0..4_000).map(row));
 }
 
 fn noise(id: u128) -> String {
@@ -106,7 +104,7 @@ fn the_timer_catches_up_and_a_backlog_outlasts_an_execution(aws: &Aws) {
     let runs = aws.executions("sync");
     let is_of_feed = |run: &&Value| aws.history(run).contains("a.feed");
     assert!(runs[..runs.len() - before].iter().filter(is_of_feed).count() > 1, "none went on");
-    assert_rows(aws, "a.feed", (0..10).map(|id| id.to_string()));
+    aws.assert_rows("a.feed", (0..10).map(|id| id.to_string()));
 }
 
 fn the_sweep_rests_every_other_week(aws: &Aws) {
@@ -163,13 +161,4 @@ fn destroying_the_deployment_keeps_the_tables(aws: &Aws) {
     let output = aws.terraform(&flags);
     assert!(output.stderr.contains("BucketNotEmpty"), "{}", output.stderr);
     assert!(!before.is_empty() && objects() == before);
-}
-
-#[track_caller]
-fn assert_rows(aws: &Aws, table: &str, expected: impl Iterator<Item = String>) {
-    let mut expected: Vec<_> = expected.collect();
-    expected.sort();
-    for (reader, rows) in aws.read(table) {
-        assert!(rows == expected, "{reader} misreads {table}");
-    }
 }
