@@ -107,6 +107,8 @@ def test_the_other_commands_are_methods(lake, stored, tmp_path):
 
 
 def test_ctrl_c_stops_a_call_that_holds_no_gil(lake, stored):
+    # A shell's background job starts with SIGINT ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     lake.apply("a.t", pa.table({"id": [1]}), key="id")
     has_begun, has_ended = threading.Event(), threading.Event()
 
