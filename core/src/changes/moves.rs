@@ -1,22 +1,20 @@
 //! Changes that give a row a new key.
 //!
-//! Such a change becomes a delete of the old key and a change of the new one. If it also keeps some
-//! cells as they were, those are looked up beforehand: in the stored rows, and in the batch's own
-//! earlier changes. That is rare, so it is done in memory.
+//! Such a change becomes a delete of the old key and a change of the new one. If it is an update, or
+//! keeps some cells as they were, the old row is looked up beforehand: in the stored rows, and in the
+//! batch's own earlier changes. That is rare, so it is done in memory.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, BinaryArray, Decimal128Array, NullArray, UInt32Array, new_null_array,
-};
+use arrow::array::{Array, ArrayRef, Decimal128Array, NullArray, UInt32Array, new_null_array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
 
 use super::decode::{Decoded, OldKey, Wanted};
 use super::reader::{Chunk, Reader, RowPlace, Selection, StoredRows};
-use super::{Changes, MergeRules, Replay, gather, upserts};
+use super::{Changes, MergeRules, Replay, concat, gather, upserts};
 use crate::datafile::Keys;
 use crate::host::Host;
 use crate::sources::Op;
@@ -27,7 +25,7 @@ type RowId = (usize, u64);
 /// The encoded key that each row comes from.
 type OldKeys = HashMap<RowId, Vec<u8>>;
 
-/// The whole rows that take the place of some moves which keep cells.
+/// The upserts of whole rows that take the place of the moves which need their old row.
 #[derive(Default)]
 pub(super) struct Completions(HashMap<RowId, Changes>);
 
@@ -87,10 +85,13 @@ impl Completions {
         let (mut picks, mut origins) = (Vec::new(), Vec::new());
         for (row, number) in numbers.iter().enumerate() {
             picks.extend(moved.next_if_eq(&&row).map(|_| (1, row)));
-            picks.push(self.0.get(&(file, *number)).map_or((0, row), |whole| {
-                parts.push(whole);
-                (parts.len() - 1, 0)
-            }));
+            match self.0.get(&(file, *number)) {
+                Some(whole) => {
+                    picks.extend((0..whole.len()).map(|row| (parts.len(), row)));
+                    parts.push(whole);
+                }
+                None => picks.push((0, row)),
+            }
             origins.resize(picks.len(), row as u32);
         }
         let positions =
@@ -98,7 +99,7 @@ impl Completions {
         Ok((gather(&parts, &picks)?, positions))
     }
 
-    /// Looks up the cells that the batch's moves keep.
+    /// Looks up the old rows that the batch's moves need.
     pub fn find(
         host: &Host,
         reader: &Reader,
@@ -113,17 +114,21 @@ impl Completions {
         }
         keys.extend(old_keys.values().cloned());
         let mut rows = search.stored_rows(&keys, stored)?;
-        let mut completions = HashMap::new();
+        let (mut completions, mut taken) = (HashMap::new(), None);
         for Step { place, key, mut change } in search.steps(&keys)? {
             let id = (place.file, place.row);
-            let source = old_keys
-                .get(&id)
-                .filter(|_| change.ops[0] != Op::Delete)
-                .and_then(|old| rows.get(old));
-            if let Some(source) = source.and_then(|row| row.live.as_ref().or(row.deleted.as_ref()))
-            {
-                change = complete(rules, change, source);
-                completions.insert(id, change.clone());
+            if let Some(old_key) = old_keys.get(&id) {
+                let old = rows.entry(old_key.clone()).or_default();
+                if change.ops[0] == Op::Delete {
+                    // This is the move's own delete, and the next step is its other half.
+                    taken = Some(old.live.clone());
+                } else {
+                    let sources = taken.take().unwrap_or_else(|| old.latest().to_vec());
+                    if let Some(whole) = complete(rules, &change, &sources)? {
+                        change = whole;
+                        completions.insert(id, change.clone());
+                    }
+                }
             }
             rows.entry(key).or_default().apply(rules, &change)?;
         }
@@ -138,38 +143,51 @@ struct Step {
     change: Changes,
 }
 
-/// A key's row, as the changes so far have left it.
+/// A key's rows, as the changes so far have left them. Only an append-only table has several.
 #[derive(Default)]
-struct Row {
-    live: Option<Changes>,
-    /// As it was before its last delete.
-    deleted: Option<Changes>,
+struct Rows {
+    live: Vec<Changes>,
+    /// As they were before the last delete that met any.
+    deleted: Vec<Changes>,
 }
 
-impl Row {
+impl Rows {
     fn apply(&mut self, rules: &MergeRules, change: &Changes) -> Result<()> {
-        let parts: Vec<_> = self.live.iter().chain([change]).collect();
-        let both = gather(&parts, &[(0, 0), (1, 0)][..parts.len()])?;
-        let mut replay = Replay::new(rules, &both)?;
-        let count = replay.new_rows(0..both.len(), false);
+        let all = concat(&[&self.live[..], std::slice::from_ref(change)].concat())?;
+        let mut replay = Replay::new(rules, &all)?;
+        let count = replay.new_rows(0..all.len(), false);
         let after = replay.finish()?;
-        self.deleted = self.live.take().or(self.deleted.take());
-        self.live = (count > 0).then(|| after.slice(count - 1..count));
+        let after = (0..count).map(|row| after.slice(row..row + 1)).collect();
+        let before = std::mem::replace(&mut self.live, after);
+        if !before.is_empty() {
+            self.deleted = before;
+        }
         Ok(())
     }
+
+    /// What a move takes whose delete is an event of its own, which may have come twice.
+    fn latest(&self) -> &[Changes] {
+        if self.live.is_empty() { &self.deleted } else { &self.live }
+    }
 }
 
-/// The upsert that has `source`'s cells wherever `change` keeps one.
-fn complete(rules: &MergeRules, change: Changes, source: &Changes) -> Changes {
-    let cell = |(position, own): (usize, &ArrayRef)| {
-        let is_kept = change.keeps(0, position) && rules.flag != Some(position);
-        if is_kept { source.columns[position].clone() } else { own.clone() }
+/// The upserts that have an old row's cells wherever `change` keeps one. An update moves every row
+/// of its key, and an upsert makes one row.
+fn complete(rules: &MergeRules, change: &Changes, sources: &[Changes]) -> Result<Option<Changes>> {
+    let Some(last) = sources.len().checked_sub(1) else { return Ok(None) };
+    let is_update = change.ops[0] == Op::Update;
+    let is_copied = |position| {
+        // An upsert clears the flag of a soft delete, and the new key's history starts with the move.
+        change.keeps(0, position)
+            && (is_update || rules.flag != Some(position))
+            && rules.history.is_none_or(|history| history.from != position)
     };
-    Changes {
-        ops: vec![Op::Upsert],
-        columns: change.columns.iter().enumerate().map(cell).collect(),
-        kept: BinaryArray::new_null(1),
-    }
+    let whole = |source: &Changes| {
+        let cell = |at| if is_copied(at) { source } else { change }.columns[at].clone();
+        upserts((0..change.columns.len()).map(cell).collect())
+    };
+    let moved = if is_update { sources } else { &sources[last..] };
+    concat(&Vec::from_iter(moved.iter().map(whole))).map(Some)
 }
 
 struct Search<'a> {
@@ -192,13 +210,17 @@ impl Search<'_> {
         })
     }
 
-    /// The key that each move which keeps cells comes from, and the keys that they go to.
+    /// The key that each move which needs its old row comes from, and the keys that they go to.
     fn old_keys(&self) -> Result<(OldKeys, BTreeSet<Vec<u8>>)> {
         let (mut old_keys, mut new_keys, mut moved_in) =
             (HashMap::new(), BTreeSet::new(), HashMap::<_, Vec<_>>::new());
         self.each_chunk(Wanted::All, |Chunk { file, rows, decoded }, keys| {
             if let Some(moves) = Moves::of(self.rules, decoded)? {
-                for row in moves.rows.iter().filter(|row| decoded.changes.kept.is_valid(**row)) {
+                // An update that gives every cell still inserts nothing unless it has met a row.
+                let needs_old_row = |row: &&usize| {
+                    decoded.changes.keeps_any(**row) || decoded.changes.ops[**row] == Op::Update
+                };
+                for row in moves.rows.iter().filter(needs_old_row) {
                     old_keys.insert((*file, rows[*row]), moves.old_keys.get(*row).to_vec());
                     new_keys.insert(keys.get(*row).to_vec());
                 }
@@ -233,7 +255,7 @@ impl Search<'_> {
         let copy = gather(&[changes], &[(0, row)])?;
         *size_bytes += copy.size_bytes();
         if *size_bytes > host.memory_bytes / 2 {
-            return Err(Error::refused("the rows that change their key and keep some cells take more than half the memory limit")
+            return Err(Error::refused("the rows that change their key, by an update or with unchanged cells, take more than half the memory limit")
                 .with_remedy("apply fewer files at once, or raise --memory-limit"));
         }
         Ok(copy)
@@ -243,16 +265,16 @@ impl Search<'_> {
         &mut self,
         keys: &BTreeSet<Vec<u8>>,
         stored: StoredRows,
-    ) -> Result<HashMap<Vec<u8>, Row>> {
-        let mut rows = HashMap::new();
+    ) -> Result<HashMap<Vec<u8>, Rows>> {
+        let mut rows = HashMap::<_, Rows>::new();
         let may_hold = |range: &crate::datafile::KeyRange| {
             keys.range(range.lower.clone()..).next().is_some_and(|key| *key <= range.upper)
         };
         stored(&self.rules.columns, &may_hold, &mut |columns| {
             let (found, block) = (Keys::new(&self.rules.key, &columns)?, upserts(columns));
             for row in (0..found.len()).filter(|row| keys.contains(found.get(*row))) {
-                let live = Some(Self::hold(&mut self.size_bytes, self.host, &block, row)?);
-                rows.insert(found.get(row).to_vec(), Row { live, deleted: None });
+                let copy = Self::hold(&mut self.size_bytes, self.host, &block, row)?;
+                rows.entry(found.get(row).to_vec()).or_default().live.push(copy);
             }
             Ok(())
         })?;
