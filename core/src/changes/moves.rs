@@ -124,6 +124,7 @@ impl Completions {
                     taken = Some(old.live.clone());
                 } else {
                     let sources = taken.take().unwrap_or_else(|| old.latest().to_vec());
+                    let sources = without_newer(rules, &change, sources)?;
                     if let Some(whole) = complete(rules, &change, &sources)? {
                         change = whole;
                         completions.insert(id, change.clone());
@@ -169,6 +170,19 @@ impl Rows {
     fn latest(&self) -> &[Changes] {
         if self.live.is_empty() { &self.deleted } else { &self.live }
     }
+}
+
+/// A row that is newer than a move by `order_by` took the old key afterwards, and is another row.
+fn without_newer(rules: &MergeRules, change: &Changes, rows: Vec<Changes>) -> Result<Vec<Changes>> {
+    let orders = rules.orders(&change.columns)?;
+    let Some(own) = orders.as_ref().and_then(|orders| orders.present(0)) else { return Ok(rows) };
+    let mut older = Vec::new();
+    for row in rows {
+        if rules.orders(&row.columns)?.is_none_or(|orders| orders.present(0) <= Some(own)) {
+            older.push(row);
+        }
+    }
+    Ok(older)
 }
 
 /// The upserts that have an old row's cells wherever `change` keeps one. An update moves every row

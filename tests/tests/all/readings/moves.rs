@@ -56,6 +56,14 @@ fn with_history_the_new_key_starts_when_the_old_one_ends() {
 }
 
 #[test]
+fn a_move_that_comes_again_takes_nothing_from_a_newer_row_with_its_old_key() {
+    let case = Case::keyed().set("old_key_prefix", "was_").set("unchanged", "?");
+    let move_and_reuse = "id,was_id,at,a\n2,1,20,?\n1,,30,second\n";
+    let case = case.set("order_by", "at").file("id,at,a\n1,10,first\n");
+    case.file(move_and_reuse).file(move_and_reuse).gives(&["1|30|second", "2|20|first"]);
+}
+
+#[test]
 fn an_old_key_that_is_null_or_the_same_moves_nothing() {
     stored().file(moves("1,1,x,? 2,,y,?")).gives(&["1|x|b1", "2|y|b2"]).silently();
 }
