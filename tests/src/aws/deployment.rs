@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use lakewright_core::catalog::Clients;
 use lakewright_core::host::Host;
 use lakewright_core::storage::{self, PutMode, StoreOptions};
@@ -14,6 +15,7 @@ use super::Emulator;
 use crate::catalogs::iceberg_lines;
 use crate::cli::{Output, lines};
 use crate::deployment::{self, Deployment};
+use crate::http::{Response, send};
 use crate::readers::{Read, TableReader};
 use crate::services::{S3_KEY_ID, S3_REGION, S3_SECRET};
 use crate::tools::{isolate, tool};
@@ -43,8 +45,8 @@ pub struct Aws {
     pub emulator: Emulator,
     /// Terraform's state.
     pub state: Value,
-    /// The module's arguments, apart from its packages.
-    arguments: Value,
+    /// The module's arguments at the next [`Self::apply`], apart from its packages.
+    pub arguments: Value,
     client_secret: String,
 }
 
@@ -112,6 +114,20 @@ impl Aws {
     pub fn output(&self, name: &str) -> &str {
         let outputs = &self.state["outputs"]["lake"]["value"];
         outputs.pointer(&format!("/{name}")).and_then(Value::as_str).unwrap()
+    }
+
+    /// Asks the catalog function for `path`, as a browser does once it has a client's password.
+    pub fn browse(&self, path: &str) -> Response {
+        let credentials = BASE64_STANDARD.encode(format!("reader:{}", self.client_secret));
+        let headers = [("authorization", &*format!("Basic {credentials}"))];
+        let line = format!("GET {}{path}", self.catalog_path());
+        send(self.emulator.port, &line, &headers, "").unwrap()
+    }
+
+    /// Where the emulator serves the catalog function's URL.
+    pub fn catalog_path(&self) -> String {
+        let id = self.output("catalog_url").split(['/', '.']).nth(2).unwrap();
+        format!("/_aws/lambda-url/{id}")
     }
 
     /// Those of `sync`, `daily` or `sweep`, newest first.
@@ -209,9 +225,8 @@ impl Deployment for Aws {
             "client.secret-access-key": S3_SECRET,
         });
         // With no key of its own, it can read only with what the catalog vends.
-        let id = self.output("catalog_url").split(['/', '.']).nth(2).unwrap();
         let rest = json!({
-            "type": "rest", "uri": format!("{endpoint}/_aws/lambda-url/{id}"),
+            "type": "rest", "uri": format!("{endpoint}{}", self.catalog_path()),
             "credential": format!("reader:{}", self.client_secret), "s3.endpoint": endpoint,
         });
         let url = format!("{}/{}", self.output("lake_url"), table.replace('.', "/"));

@@ -7,6 +7,7 @@ use lakewright_core::storage::PutMode;
 use lakewright_tests::aws::{Aws, Release};
 use lakewright_tests::cli::paths;
 use lakewright_tests::deployment::{self, Deployment};
+use lakewright_tests::http::send;
 use serde_json::{Value, json};
 
 /// What a role may do and these runs do not show, and when it would.
@@ -23,7 +24,7 @@ const UNSEEN: [(&str, &str); 8] = [
 
 #[test]
 fn a_deployed_lake_looks_after_itself() {
-    let aws = Aws::deploy(&Release::current(), &[("landing_retention", "0s")]);
+    let mut aws = Aws::deploy(&Release::current(), &[("landing_retention", "0s")]);
     deployment::run_all(&aws);
     logs_name_the_run_and_carry_metrics(&aws);
     the_doctor_passes_under_the_role_of_stage(&aws);
@@ -33,6 +34,7 @@ fn a_deployed_lake_looks_after_itself() {
     the_sweep_rests_every_other_week(&aws);
     a_broken_table_stops_no_other_tables_maintenance(&aws);
     roles_allow_what_the_functions_do_and_no_more(&aws);
+    the_status_page_is_served_once_a_variable_asks_for_it(&mut aws);
     destroying_the_deployment_keeps_the_tables(&aws);
 }
 
@@ -128,8 +130,8 @@ fn a_broken_table_stops_no_other_tables_maintenance(aws: &Aws) {
 
 /// The emulator has enforced each policy all along.
 fn roles_allow_what_the_functions_do_and_no_more(aws: &Aws) {
+    assert_no_request_was_denied(aws);
     let requests = aws.emulator.records("access.jsonl");
-    assert_eq!(requests.iter().find(|request| request["denied"] == true), None);
     let pair = |role: &Value, action: &Value| {
         (role.as_str().unwrap().to_owned(), action.as_str().unwrap().to_owned())
     };
@@ -150,6 +152,35 @@ fn roles_allow_what_the_functions_do_and_no_more(aws: &Aws) {
     let is_explained = |action: &str| UNSEEN.iter().any(|(start, _)| action.starts_with(start));
     let needless: Vec<_> = granted.difference(&used).filter(|it| !is_explained(&it.1)).collect();
     assert!(needless.is_empty(), "granted, and never used: {needless:?}");
+}
+
+/// To name the bad cell, the catalog function must read a landing file under its own role.
+fn the_status_page_is_served_once_a_variable_asks_for_it(aws: &mut Aws) {
+    aws.drop_file("CRM/People/2026/d.csv", b"id,name,age\n4,Di,<b>old</b>\n");
+    let pages = [
+        ("/", "crm.people"),
+        ("/tables/crm.people", "&lt;b&gt;old"),
+        ("/metrics", "lakewright_table_blocked{table=\"crm.people\"} 1"),
+    ];
+    for (path, _) in pages {
+        assert_eq!(aws.browse(path).status, 401, "{path}");
+    }
+
+    aws.arguments["status_page"] = json!(true);
+    aws.apply(&Release::current());
+    for (path, wanted) in pages {
+        let reply = aws.browse(path);
+        let text = String::from_utf8_lossy(&reply.body);
+        assert!(reply.status == 200 && text.contains(wanted), "{path}: {text}");
+        let line = format!("GET {}{path}", aws.catalog_path());
+        assert_eq!(send(aws.emulator.port, &line, &[], "").unwrap().status, 401, "{path}");
+    }
+    assert_no_request_was_denied(aws);
+}
+
+fn assert_no_request_was_denied(aws: &Aws) {
+    let requests = aws.emulator.records("access.jsonl");
+    assert_eq!(requests.iter().find(|request| request["denied"] == true), None);
 }
 
 fn destroying_the_deployment_keeps_the_tables(aws: &Aws) {
