@@ -76,7 +76,8 @@ impl Terminal {
         let part = part.as_ref();
         self.bar.clear();
         self.has_printed.fetch_or(!part.is_empty(), Ordering::Relaxed);
-        match io::stdout().write_all(part) {
+        // The flush at a program's end hides its errors, and inside Python there is none.
+        match io::stdout().write_all(part).and_then(|()| io::stdout().flush()) {
             Ok(()) => Ok(ControlFlow::Continue(())),
             Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
             Err(cause) => Err(Error::failed("writing to standard output").with_source(cause)),

@@ -163,6 +163,13 @@ def test_the_package_holds_the_command(lake, tmp_path):
         run(script, "query", "FROM a.missing", cwd=tmp_path)
 
 
+def test_the_packages_command_prints_the_end_of_a_parquet_file(lake, tmp_path):
+    lake.apply("a.t", pa.table({"id": [7]}), key="id")
+    script = "from lakewright._command import main; raise SystemExit(main())"
+    command = [sys.executable, "-c", script, "query", "FROM a.t", "--format=parquet"]
+    assert pl.read_parquet(subprocess.check_output(command, cwd=tmp_path)).rows() == [(7,)]
+
+
 def test_the_manuals_examples_print_what_they_say(tmp_path, monkeypatch):
     monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "dlt"))
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text()

@@ -1,4 +1,4 @@
-//! On a full disk, clean-up says what is safe to delete by hand, and it is safe.
+//! On a full disk, a command fails, and what clean-up says is safe to delete by hand is safe.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use lakewright_core::storage::{Listing, ObjectInfo, Put, PutMode, Storage, Store, Upload};
 use lakewright_core::{DropOptions, Error, ExpireOptions, Lake, Result, SweepOptions, TableName};
-use lakewright_tests::cli::Cli;
+use lakewright_tests::cli::{Cli, Output};
 
 use super::rows;
 
@@ -135,4 +135,17 @@ fn drop_succeeds_once_the_data_files_that_it_names_are_gone() {
     assert_eq!(follow_advice(&cli, &error), 3);
     cli.ok("drop s.t --yes");
     cli.ok("verify");
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_a_failure_in_every_format() {
+    let cli = Cli::local();
+    cli.apply("s.t", ("1.csv", "id\n1\n"), "--key id");
+    for format in ["table", "csv", "json", "parquet"] {
+        let full_disk = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let mut command = cli.command(&format!("query --format {format}"));
+        let output = Output::of(command.arg("FROM s.t").stdout(full_disk));
+        assert_eq!(output.code, Some(1), "{format}");
+        assert!(output.stderr.contains("writing to standard output"), "{}", output.stderr);
+    }
 }
