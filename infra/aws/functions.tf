@@ -1,6 +1,6 @@
 locals {
-  # These get DuckDB's layer. The catalog has it for the status page, which reads the waiting files.
-  sql_functions = ["stage", "merge-file", "commit", "catalog"]
+  # These get DuckDB's layer, without which their programs do not load. scripts/package-aws checks the list.
+  sql_functions = ["stage", "merge-file", "commit", "catalog", "trigger"]
   # These get the memory and the disk.
   row_functions = ["stage", "merge-file", "commit", "compact"]
   functions = toset(concat(
